@@ -1,0 +1,1 @@
+"""Threadlift: sidebars that bring more people into a forum's discussions."""

@@ -1,0 +1,54 @@
+"""Array types, and the decorators that compile the loops which arrays can't express."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Keys = NDArray[np.int32]
+"""The store's keys of members, threads or forums. They are small and dense, so they index arrays."""
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Records = NDArray[Any]
+
+NO_KEYS: Keys = np.empty(0, np.int32)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a short loop. It keeps the interpreter lock, which is dear to win back."""
+    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+
+
+def long_kernel(function: Function) -> Function:
+    """Compile a loop that lets other threads run beside it."""
+    return cast(Function, numba.njit(cache=True, error_model="numpy", nogil=True)(function))
+
+
+def grown(array: Records, length: int) -> Records:
+    """The array itself if it is long enough, or a longer copy padded with zeros."""
+    if length <= len(array):
+        return array
+    longer = np.zeros((max(length, len(array) * 5 // 4), *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+def offsets(keys: Keys, count: int) -> Ints:
+    """Where each key's run begins once `keys` is sorted, and where the last one ends."""
+    return np.concatenate(([0], np.cumsum(np.bincount(keys, minlength=count))))
+
+
+@long_kernel
+def group_order(keys: Keys, starts: Ints) -> Ints:
+    """A stable argsort of `keys` in linear time, given their `offsets`."""
+    cursor = starts.copy()
+    order = np.empty(len(keys), np.int64)
+    for position in range(len(keys)):
+        order[cursor[keys[position]]] = position
+        cursor[keys[position]] += 1
+    return order

@@ -1,0 +1,5 @@
+"""The error that is meant for people."""
+
+
+class UserError(Exception):
+    """A failure that the user can mend. Its message names the cause and the remedy."""

@@ -1,0 +1,1 @@
+"""Learn who influences whom, and answer questions about that graph."""

@@ -1,0 +1,151 @@
+"""Who has posted where and when, as arrays that follow new posts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Flags, Keys, Records, kernel, long_kernel
+from app.influence.history import Posts
+from app.sidebar.ragged import Ragged
+
+ID_BYTES = 32
+
+THREAD = np.dtype(
+    [
+        ("started_at", np.float64),
+        ("last_post_at", np.float64),
+        ("checksum", np.int64),
+        ("forum", np.int32),
+        ("posts", np.int32),
+        ("starter", np.int32),
+        ("last_poster", np.int32),
+        ("is_open", np.bool_),
+        ("is_listed", np.bool_),
+    ],
+    align=True,
+)
+PARTICIPANT = np.dtype([("at", np.float64), ("member", np.int32)], align=True)
+OWN_POST = np.dtype([("at", np.float64), ("thread", np.int32), ("place", np.int32)])
+"""`place` is the number of posts before it in its thread."""
+
+
+class Activity(NamedTuple):
+    threads: Records
+    participants: Ragged
+    """By thread, in the order in which they came."""
+    own_posts: Ragged
+    """By member, oldest first."""
+    is_person: Flags
+    by_recency: Keys
+    """The threads that have posts. The one that ranks first, by last post and then by id, is last."""
+
+
+@long_kernel
+def add_posts(activity: Activity, posts: Posts) -> None:
+    """Append posts to their threads. The lists must have room for them."""
+    participants, own_posts = activity.participants, activity.own_posts
+    for index in range(len(posts.at)):
+        key, member, at = posts.thread[index], posts.member[index], posts.at[index]
+        thread = activity.threads[key]
+        if thread.posts == 0:
+            thread.started_at, thread.starter = at, member
+        if posts.first[index]:
+            span = participants.spans[key]
+            entry = participants.items[span.start + span.length]
+            entry.at, entry.member = at, member
+            span.length += 1
+        if member:
+            span = own_posts.spans[member]
+            slot = span.start + span.length
+            while slot > span.start and (own_posts.items[slot - 1].at, own_posts.items[slot - 1].thread) > (at, key):
+                own_posts.items[slot] = own_posts.items[slot - 1]
+                slot -= 1
+            own = own_posts.items[slot]
+            own.at, own.thread, own.place = at, key, thread.posts
+            span.length += 1
+        thread.last_post_at, thread.last_poster = at, member
+        thread.checksum = _fold(thread.checksum, member, at)
+        thread.posts += 1
+
+
+@long_kernel
+def missing_posts(activity: Activity, threads: Keys, posts: Posts) -> Flags:
+    """Which of `posts`, all that the sorted `threads` now have, are still to be added.
+
+    A thread whose past has changed, by a deletion, a move or a late post, is emptied first.
+    """
+    slots = np.searchsorted(threads, posts.thread)
+    seen, checksums = np.zeros(len(threads), np.int64), np.zeros(len(threads), np.int64)
+    missing = np.empty(len(slots), np.bool_)
+    for index, slot in enumerate(slots):
+        missing[index] = seen[slot] >= activity.threads[threads[slot]].posts
+        if not missing[index]:
+            checksums[slot] = _fold(checksums[slot], posts.member[index], posts.at[index])
+            seen[slot] += 1
+    for slot, key in enumerate(threads):
+        if (seen[slot], checksums[slot]) != (activity.threads[key].posts, activity.threads[key].checksum):
+            _empty_thread(activity, key)
+    for index, key in enumerate(posts.thread):
+        missing[index] |= activity.threads[key].posts == 0
+    return missing
+
+
+@long_kernel
+def relist(threads: Records, ids: Records, order: Keys, length: int, moved: Keys) -> int:
+    """Put the `moved` threads, given best first, in their places in `order[:length]`. Returns its length."""
+    listed, arriving = 0, 0
+    for key in moved:
+        listed += threads[key].is_listed
+        arriving += threads[key].posts > 0
+        threads[key].is_listed = False
+
+    # Busy threads are near the end, so little is shifted.
+    gap = length
+    while listed:
+        gap -= 1
+        listed -= not threads[order[gap]].is_listed
+    for slot in range(gap, length):
+        if threads[order[slot]].is_listed:
+            order[gap] = order[slot]
+            gap += 1
+
+    length = slot = gap + arriving
+    for key in moved:
+        if threads[key].posts:
+            while gap and _ranks_before(threads, ids, order[gap - 1], key):
+                gap, slot = gap - 1, slot - 1
+                order[slot] = order[gap]
+            slot -= 1
+            order[slot], threads[key].is_listed = key, True
+    return length
+
+
+@kernel
+def _ranks_before(threads: Records, ids: Records, one: int, other: int) -> bool:
+    if threads[one].last_post_at != threads[other].last_post_at:
+        return bool(threads[one].last_post_at > threads[other].last_post_at)
+    for position in range(ID_BYTES):
+        if ids[one, position] != ids[other, position]:
+            return bool(ids[one, position] < ids[other, position])
+    return one < other
+
+
+@kernel
+def _empty_thread(activity: Activity, key: int) -> None:
+    own_posts, span = activity.own_posts, activity.participants.spans[key]
+    for entry in activity.participants.items[span.start : span.start + span.length]:
+        own = own_posts.spans[entry.member]
+        kept = end = own.start + own.length
+        while kept > own.start and own_posts.items[kept - 1].at >= entry.at:
+            kept -= 1
+        for slot in range(kept, end):
+            if own_posts.items[slot].thread != key:
+                own_posts.items[kept] = own_posts.items[slot]
+                kept += 1
+        own.length = kept - own.start
+    span.length = activity.threads[key].posts = activity.threads[key].checksum = 0
+
+
+@kernel
+def _fold(checksum: int, member: int, at: float) -> int:
+    return ((checksum ^ int(at * 1e6)) * 6364136223846793005 + member) * 2862933555777941757

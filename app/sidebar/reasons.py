@@ -1,0 +1,11 @@
+"""Why a thread was picked, by stable code. A reason names no member and no other thread."""
+
+REASONS = {
+    "peers": "People you often talk with are here",
+    "your_forum": "In a forum where you take part",
+    "active": "Recently active",
+    "new": "One of the newer threads",
+    "hot": "Picked for its activity and age",
+    "random": "Picked at random",
+    "older": "An older thread that is still open",
+}
