@@ -1,0 +1,1 @@
+"""Turn each outside format into the same few changes to the store."""

@@ -1,0 +1,1 @@
+"""Work that joins the store to the maths."""

@@ -1,0 +1,1 @@
+"""Tables, queries and the change log, on SQLite and Postgres."""

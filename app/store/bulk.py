@@ -1,0 +1,79 @@
+"""Move whole columns in and out of the database, in one statement and with no Python object per row."""
+
+from collections.abc import Collection
+from typing import Any
+
+import orjson
+import polars as pl
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Integer,
+    Select,
+    Table,
+    Text,
+    any_,
+    cast,
+    func,
+    literal,
+    select,
+)
+from sqlalchemy.exc import DBAPIError
+
+POLARS_TYPES: dict[type, pl.DataType] = {int: pl.Int64(), float: pl.Float64(), str: pl.String(), bool: pl.Boolean()}
+
+
+def read_frame(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.DataFrame:
+    """The query's rows, in no promised order."""
+
+    def gather(column: ColumnElement[Any]) -> ColumnElement[Any]:
+        values = cast(column, Integer) if column.type.python_type is bool else column
+        if connection.dialect.name == "sqlite":
+            return func.json_group_array(values, type_=Text)
+        return cast(func.array_to_json(func.array_agg(values)), Text)
+
+    columns = list(query.subquery().c)
+    lists = connection.execute(select(*map(gather, columns))).one()
+    return pl.DataFrame(
+        pl.Series(column.name, orjson.loads(text or "[]"), POLARS_TYPES[column.type.python_type], strict=False)
+        for column, text in zip(columns, lists, strict=True)
+    )
+
+
+def insert_frame(connection: Connection, table: Table, frame: pl.DataFrame) -> None:
+    if frame.is_empty():
+        return
+    frame = frame.select(column for column in frame if column.count())
+    names = ", ".join(f'"{name}"' for name in frame.columns)
+    if connection.dialect.name == "sqlite":
+        values = ", ".join(f"json_extract(value, '$.{index}')" for index in range(frame.width))
+        rows = frame.rename({name: str(index) for index, name in enumerate(frame.columns)}).write_json()
+        connection.exec_driver_sql(f"INSERT INTO {table.name} ({names}) SELECT {values} FROM json_each(?)", (rows,))
+    else:
+        # Quoted, because a lone \. would end the data.
+        _copy(
+            connection,
+            f"COPY {table.name} ({names}) FROM STDIN (FORMAT csv)",
+            frame.write_csv(include_header=False, quote_style="non_numeric"),
+        )
+
+
+def among(connection: Connection, column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
+    """`column IN values`, for any number of values."""
+    if connection.dialect.name == "sqlite":
+        listed = func.json_each(orjson.dumps(list(values)).decode()).table_valued("value")
+        return column.in_(select(listed.c.value))
+    return column == any_(literal(list(values), ARRAY(Text if column.type.python_type is str else BigInteger)))
+
+
+def _copy(connection: Connection, statement: str, data: str) -> None:
+    import psycopg
+
+    try:
+        cursor: Any = connection.connection.cursor()
+        with cursor, cursor.copy(statement) as copy:
+            copy.write(data)
+    except psycopg.Error as error:
+        raise DBAPIError.instance(statement, None, error, psycopg.Error) from error

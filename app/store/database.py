@@ -1,0 +1,147 @@
+"""Connections, transactions and the change log.
+
+Every write first locks the one row of `site`. Writers therefore commit in the order of the log on
+both databases, and what a writer has read stays true until it commits.
+"""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select
+from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+
+from app.errors import UserError
+from app.store.schema import migrate
+from app.store.tables import changes, site
+
+CHANGES_KEPT = 10_000
+SQLITE_WAIT_SECONDS = 300
+UNAVAILABLE = (OperationalError, PoolTimeoutError)
+"""The errors of a database that is down, full or overloaded."""
+
+
+@dataclass
+class Touched:
+    """What a write changed. Followers read those rows again, so following twice is harmless."""
+
+    threads: set[int] = field(default_factory=set)
+    members: set[int] = field(default_factory=set)
+    access: bool = False
+    """Forums or keys."""
+    reload: bool = False
+    """So much that followers should start afresh."""
+
+
+@dataclass(frozen=True)
+class Write:
+    connection: Connection
+    touched: Touched
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.engine = _create_engine(parse_url(url))
+        # Threads queue here, which is fairer and quicker than SQLite's sleeping retries.
+        self._write_lock = threading.Lock()
+        # A process holds this while it waits for SQLite's lock, so that an import can't take every turn.
+        is_sqlite = self.engine.name == "sqlite"
+        self._turnstile = FileLock(f"{self.engine.url.database}-turn") if is_sqlite else nullcontext()
+        try:
+            migrate(self.engine)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One consistent view of the database."""
+        with self.engine.connect() as connection:
+            if self.engine.name == "postgresql":
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Write]:
+        with self._write_lock, self.engine.begin() as connection:
+            locking = site.update().values(last_change=site.c.last_change + 1).returning(site.c.last_change)
+            with self._turnstile:
+                number = connection.execute(locking).scalar_one()
+            touched = Touched()
+            yield Write(connection, touched)
+            entry = {name: list(value) if isinstance(value, set) else value for name, value in vars(touched).items()}
+            connection.execute(changes.insert(), {"number": number, "touched": entry})
+            if number % 100 == 0:
+                connection.execute(changes.delete().where(changes.c.number <= number - CHANGES_KEPT))
+
+
+def last_change(connection: Connection) -> int:
+    number: int = connection.execute(select(site.c.last_change)).scalar_one()
+    return number
+
+
+def touched_between(connection: Connection, after: int, up_to: int) -> Touched | None:
+    """All that those changes touched, or None if the log no longer holds them."""
+    entries = connection.scalars(select(changes.c.touched).where(changes.c.number > after)).all()
+    if len(entries) != up_to - after:
+        return None
+    return Touched(
+        threads={key for entry in entries for key in entry["threads"]},
+        members={key for entry in entries for key in entry["members"]},
+        access=any(entry["access"] for entry in entries),
+        reload=any(entry["reload"] for entry in entries),
+    )
+
+
+def parse_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = URL.create("unknown")
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url.set(drivername="sqlite", database=str(Path(url.database or "").resolve()))
+    raise UserError(
+        "THREADLIFT_DATABASE_URL must look like sqlite:///threadlift.db or postgresql://user:password@host/name."
+    )
+
+
+def _create_engine(url: URL) -> Engine:
+    if url.get_backend_name() == "postgresql":
+        # A prepared statement's general plan is slow for long lists of ids.
+        options = {"prepare_threshold": None, "connect_timeout": 5, "client_encoding": "utf8"}
+        return create_engine(url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
+
+    path = Path(url.database or "")
+    if not path.exists():
+        path.touch(mode=0o600)
+    engine = create_engine(url, connect_args={"timeout": SQLITE_WAIT_SECONDS}, hide_parameters=True, pool_use_lifo=True)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, record: object) -> None:
+        connection.isolation_level = None
+        # secure_delete, so that an erased member's id doesn't linger in the file's free space.
+        for pragma in ("journal_mode = WAL", "cache_size = -262144", "temp_store = MEMORY", "secure_delete = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        connection.exec_driver_sql(connection.get_execution_options().get("sqlite_begin", "BEGIN"))
+
+    return engine

@@ -1,0 +1,70 @@
+"""Changes to posts, threads and members. Each is remembered, even for an id not yet seen."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import or_, select
+
+from app.store.database import Write
+from app.store.identities import GUEST, ensure, erasure_digests
+from app.store.posts import DESCRIPTIONS
+from app.store.tables import edges, erased_members, forums, members, post_edits, posts, threads
+
+PINNED = -1
+"""Earlier than any post, so that no post replaces the value."""
+
+
+def edit_threads(write: Write, edits: list[tuple[str, Mapping[str, Any]]]) -> None:
+    """Set any of `state`, `forum`, `title`, `url` and `deleted`. Setting the state restores a thread."""
+    keys = ensure(write, threads, (id_ for id_, _ in edits))
+    forum_keys = ensure(write, forums, (fields["forum"] for _, fields in edits if "forum" in fields))
+    for id_, fields in edits:
+        values = {**fields, **{f"{name}_at": PINNED for name in DESCRIPTIONS if name in fields}}
+        if "forum" in fields:
+            values["forum"] = forum_keys[fields["forum"]]
+        if "state" in fields:
+            values = {"deleted": False, "state_pinned": True, **values}
+        if values:
+            write.connection.execute(threads.update().where(threads.c.key == keys[id_]).values(values))
+    write.touched.threads.update(keys.values())
+
+
+def edit_post(write: Write, id_: str, fields: Mapping[str, Any]) -> None:
+    """Set any of `thread_id`, `user_id` and `deleted`."""
+    connection = write.connection
+    values = {"deleted": fields["deleted"]} if "deleted" in fields else {}
+    if "thread_id" in fields:
+        values["thread"] = ensure(write, threads, [fields["thread_id"]])[fields["thread_id"]]
+    if "user_id" in fields:
+        values["member"] = ensure(write, members, [fields["user_id"]]).get(fields["user_id"], GUEST)
+    if not values:
+        return
+    if not connection.execute(post_edits.update().where(post_edits.c.id == id_).values(values)).rowcount:
+        connection.execute(post_edits.insert().values(id=id_, **values))
+    write.touched.threads.update(connection.scalars(select(posts.c.thread).where(posts.c.id == id_)))
+    moved = posts.update().where(posts.c.id == id_).values(values).returning(posts.c.thread)
+    write.touched.threads.update(connection.scalars(moved))
+
+
+def edit_member(write: Write, id_: str, fields: Mapping[str, Any]) -> None:
+    """Set any of `name`, `bot` and `personalise`. An erased member stays erased."""
+    key = ensure(write, members, [id_])[id_]
+    if key != GUEST and fields:
+        values = {**fields, "name_pinned": True} if "name" in fields else fields
+        write.connection.execute(members.update().where(members.c.key == key).values(values))
+        write.touched.members.add(key)
+
+
+def erase_member(write: Write, id_: str) -> None:
+    """Forget a member for good. Their posts stay as a guest's, and only a keyed hash of the id is kept."""
+    connection = write.connection
+    key = ensure(write, members, [id_])[id_]
+    if key == GUEST:
+        return
+    connection.execute(erased_members.insert().values(digest=erasure_digests(connection, [id_])[0]))
+    connection.execute(members.update().where(members.c.key == key).values(id=None, name=None))
+    connection.execute(post_edits.update().where(post_edits.c.member == key).values(member=GUEST))
+    connection.execute(edges.delete().where(or_(edges.c.source == key, edges.c.target == key)))
+    disowned = posts.update().where(posts.c.member == key).values(member=GUEST).returning(posts.c.thread)
+    write.touched.threads.update(connection.scalars(disowned))
+    write.touched.members.add(key)

@@ -1,0 +1,62 @@
+"""Read posts as arrays."""
+
+import numpy as np
+import polars as pl
+from sqlalchemy import ColumnElement, Connection, select
+
+from app.clock import SECOND
+from app.errors import UserError
+from app.influence.history import GUEST, History, Posts
+from app.sidebar.state import id_order
+from app.store.bulk import among, read_frame
+from app.store.forums import THREAD_FORUM
+from app.store.tables import DEFAULT_FORUM_KEY, forums, members, posts, threads
+
+IS_PERSON = members.c.id.is_not(None) & ~members.c.bot & members.c.personalise
+
+
+def read_posts(connection: Connection, *conditions: ColumnElement[bool]) -> Posts:
+    """The posts that are not deleted. The conditions must take each thread from its first post on."""
+    wanted = (~posts.c.deleted, *conditions)
+    frame = read_frame(connection, select(*posts.c["thread", "member", "created_at"]).where(*wanted))
+    frame = frame.sort("created_at", "thread")
+
+    # Ids are dear to read, and only matter between a thread's posts of the same instant.
+    at, thread = pl.col("created_at"), pl.col("thread")
+    tied_times = frame.filter(at == at.shift(), thread == thread.shift())["created_at"].unique()
+    if len(tied_times):
+        query = select(*posts.c["thread", "member", "created_at", "id"])
+        tied = read_frame(connection, query.where(*wanted, among(connection, posts.c.created_at, tied_times.to_list())))
+        tied = tied.sort(at, thread, id_order(pl.col("id")), "id").drop("id")
+        frame = frame.filter(~at.is_in(tied_times.implode())).merge_sorted(tied, "created_at")
+
+    member = pl.col("member")
+    columns = frame.select(
+        thread.cast(pl.Int32),
+        member.cast(pl.Int32),
+        at / SECOND,
+        first=(member != GUEST) & (thread * 2**32 + member).is_first_distinct(),
+    )
+    return Posts(*(column.to_numpy(writable=True) for column in columns))
+
+
+def read_history(connection: Connection, *, forum: str | None = None, until: int | None = None) -> History:
+    """All posts before `until`, but for those in deleted threads."""
+    thread_rows = read_frame(connection, select(threads.c.key, THREAD_FORUM.label("forum")).where(~threads.c.deleted))
+    found = read_posts(connection, *([posts.c.created_at < until] if until is not None else []))
+    keys = thread_rows["key"].to_numpy()
+    thread_forum = np.zeros(max(keys.max(initial=0), found.thread.max(initial=0)) + 1, np.int32)
+    thread_forum[keys] = thread_rows["forum"].to_numpy()
+    wanted = thread_forum >= DEFAULT_FORUM_KEY if forum is None else thread_forum == _forum_key(connection, forum)
+
+    people = read_frame(connection, select(members.c.key).where(IS_PERSON))["key"].to_numpy()
+    is_person = np.zeros(max(people.max(initial=0), found.member.max(initial=0)) + 1, np.bool_)
+    is_person[people] = True
+    return History(found.take(wanted[found.thread]), thread_forum, is_person)
+
+
+def _forum_key(connection: Connection, id_: str) -> int:
+    key: int | None = connection.scalar(select(forums.c.key).where(forums.c.id == id_))
+    if key is None:
+        raise UserError(f"There is no forum {id_!r}. `threadlift forums list` shows them.")
+    return key

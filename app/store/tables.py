@@ -1,0 +1,122 @@
+"""The schema. `id` is the site's own text, and `key` is our dense number for it, from 1.
+
+Foreign keys are left out, since they halve the rate of an import; every writer holds the one
+write lock, and rows that are referred to are never deleted.
+"""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, MetaData, Table, Text
+
+metadata = MetaData()
+
+ID = Text().with_variant(Text(collation="C"), "postgresql")
+"""Ids are opaque, and comparing bytes is much quicker than comparing words."""
+
+DEFAULT_FORUM = "default"
+DEFAULT_FORUM_KEY = 1
+
+site = Table(
+    "site",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("last_change", BigInteger, nullable=False),
+    Column("active_model", Integer),
+    Column("secret", Text, nullable=False),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("touched", JSON, nullable=False),
+)
+
+members = Table(
+    "members",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("id", ID, unique=True),  # Null once erased.
+    Column("name", Text),
+    Column("name_pinned", Boolean, nullable=False),
+    Column("bot", Boolean, nullable=False),
+    Column("personalise", Boolean, nullable=False),
+)
+
+erased_members = Table("erased_members", metadata, Column("digest", ID, primary_key=True))
+
+forums = Table(
+    "forums",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("id", ID, nullable=False, unique=True),
+    Column("name", Text),
+    Column("public", Boolean),  # Null until declared.
+    Column("groups", JSON(none_as_null=True)),
+)
+
+threads = Table(
+    "threads",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("id", ID, nullable=False, unique=True),
+    Column("forum", Integer),  # Null until a post names one.
+    Column("state", Text, nullable=False),
+    Column("state_pinned", Boolean, nullable=False),
+    Column("deleted", Boolean, nullable=False),
+    # Each `_at` is the time of the post that gave the value. An earlier post's replaces it.
+    Column("title", Text),
+    Column("title_at", BigInteger),
+    Column("url", Text),
+    Column("url_at", BigInteger),
+    Column("tags", Text),  # A JSON list.
+    Column("tags_at", BigInteger),
+)
+
+posts = Table(
+    "posts",
+    metadata,
+    Column("id", ID, primary_key=True),
+    Column("thread", Integer, nullable=False, index=True),
+    Column("member", Integer, nullable=False, index=True),  # 0 for a guest.
+    Column("created_at", BigInteger, nullable=False, index=True),
+    Column("reply_to", Text),
+    Column("deleted", Boolean, nullable=False),
+)
+
+post_edits = Table(
+    "post_edits",
+    metadata,
+    Column("id", ID, primary_key=True),
+    Column("thread", Integer),
+    Column("member", Integer),
+    Column("deleted", Boolean),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("complete", Boolean, nullable=False),
+    Column("summary", JSON, nullable=False),
+)
+
+edges = Table(
+    "edges",
+    metadata,
+    Column("model", Integer, nullable=False, index=True),
+    Column("source", Integer, nullable=False),  # 0 for the virtual user.
+    Column("target", Integer, nullable=False),
+    Column("weight", Double, nullable=False),
+    Column("forum", Integer, nullable=False),  # 0 for every forum.
+)
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", ID, primary_key=True),
+    Column("digest", ID, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("name", Text),
+    Column("created_at", BigInteger, nullable=False),
+    Column("revoked_at", BigInteger),
+)

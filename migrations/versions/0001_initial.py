@@ -1,0 +1,120 @@
+"""The first schema."""
+
+import secrets
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+ID = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "api_keys",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("digest", ID, nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text()),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("revoked_at", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("digest"),
+    )
+    op.create_table(
+        "changes",
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("touched", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("number"),
+    )
+    op.create_table(
+        "edges",
+        sa.Column("model", sa.Integer(), nullable=False),
+        sa.Column("source", sa.Integer(), nullable=False),
+        sa.Column("target", sa.Integer(), nullable=False),
+        sa.Column("weight", sa.Double(), nullable=False),
+        sa.Column("forum", sa.Integer(), nullable=False),
+    )
+    op.create_index(("ix_edges_model"), "edges", ["model"])
+    op.create_table("erased_members", sa.Column("digest", ID, nullable=False), sa.PrimaryKeyConstraint("digest"))
+    op.create_table(
+        "forums",
+        sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("id", ID, nullable=False),
+        sa.Column("name", sa.Text()),
+        sa.Column("public", sa.Boolean()),
+        sa.Column("groups", sa.JSON(none_as_null=True)),
+        sa.PrimaryKeyConstraint("key"),
+        sa.UniqueConstraint("id"),
+    )
+    op.create_table(
+        "members",
+        sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("id", ID),
+        sa.Column("name", sa.Text()),
+        sa.Column("name_pinned", sa.Boolean(), nullable=False),
+        sa.Column("bot", sa.Boolean(), nullable=False),
+        sa.Column("personalise", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+        sa.UniqueConstraint("id"),
+    )
+    op.create_table(
+        "models",
+        sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("complete", sa.Boolean(), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("version"),
+    )
+    op.create_table(
+        "post_edits",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("thread", sa.Integer()),
+        sa.Column("member", sa.Integer()),
+        sa.Column("deleted", sa.Boolean()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "posts",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("thread", sa.Integer(), nullable=False),
+        sa.Column("member", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("reply_to", sa.Text()),
+        sa.Column("deleted", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(("ix_posts_created_at"), "posts", ["created_at"])
+    op.create_index(("ix_posts_member"), "posts", ["member"])
+    op.create_index(("ix_posts_thread"), "posts", ["thread"])
+    op.create_table(
+        "site",
+        sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("last_change", sa.BigInteger(), nullable=False),
+        sa.Column("active_model", sa.Integer()),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "threads",
+        sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("id", ID, nullable=False),
+        sa.Column("forum", sa.Integer()),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("state_pinned", sa.Boolean(), nullable=False),
+        sa.Column("deleted", sa.Boolean(), nullable=False),
+        sa.Column("title", sa.Text()),
+        sa.Column("title_at", sa.BigInteger()),
+        sa.Column("url", sa.Text()),
+        sa.Column("url_at", sa.BigInteger()),
+        sa.Column("tags", sa.Text()),
+        sa.Column("tags_at", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("key"),
+        sa.UniqueConstraint("id"),
+    )
+
+    site = sa.table("site", sa.column("key"), sa.column("last_change"), sa.column("secret"))
+    op.execute(site.insert().values(key=1, last_change=0, secret=secrets.token_hex(32)))
+    op.execute(sa.table("forums", sa.column("key"), sa.column("id")).insert().values(key=1, id="default"))
