@@ -1,0 +1,98 @@
+"""Keep this process's replica of the forum up to date, with all SQL off the event loop."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TypeVar
+
+import numpy as np
+
+from app.sidebar.compose import warm_up
+from app.store.database import UNAVAILABLE, Database, Write
+from app.store.replica import LogGapError, Replica
+
+POLL_SECONDS = 0.1
+# A process that can't learn what was hidden or revoked must stop serving.
+STALE_SECONDS = 30
+
+logger = logging.getLogger("threadlift")
+Result = TypeVar("Result")
+
+
+class Live:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.rng = np.random.default_rng()
+        self.replica = Replica.load(database)
+        warm_up(self.replica.state, self.rng)
+        self._synced_at = time.monotonic()
+        self._syncing = asyncio.Lock()
+        self._stopping = False
+
+    @property
+    def is_current(self) -> bool:
+        return time.monotonic() - self._synced_at < STALE_SECONDS
+
+    async def write(self, change: Callable[[Write], Result]) -> Result:
+        """Make a change in one transaction. The next request to this process sees it."""
+
+        def transact(database: Database) -> Result:
+            with database.write() as write:
+                return change(write)
+
+        return await self.change(transact)
+
+    async def change(self, work: Callable[[Database], Result]) -> Result:
+        result = await asyncio.to_thread(work, self.database)
+        await self.sync()
+        return result
+
+    async def sync(self) -> None:
+        """Take in every change that was committed before this call."""
+        asked_at = time.monotonic()
+        async with self._syncing:
+            if self._synced_at <= asked_at:
+                await self._catch_up(self.replica)
+
+    @asynccontextmanager
+    async def following(self) -> AsyncIterator[None]:
+        loops = asyncio.gather(self._repeat(self.sync), self._repeat(self._reload))
+        try:
+            yield
+        finally:
+            # Not cancelled, which would leave a thread using the database after it is closed.
+            self._stopping = True
+            await loops
+
+    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
+        failing = False
+        while not self._stopping:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                await step()
+                failing = False
+            except Exception as error:
+                if not failing:
+                    logger.error("Can't follow the database: %s", error, exc_info=not isinstance(error, UNAVAILABLE))
+                failing = True
+
+    async def _reload(self) -> None:
+        """Build a new replica while the old one goes on serving and following."""
+        if self.replica.needs_reload:
+            replica = await asyncio.to_thread(Replica.load, self.database)
+            async with self._syncing:
+                await self._catch_up(replica)
+
+    async def _catch_up(self, replica: Replica) -> None:
+        """Bring a replica up to date, and serve from it."""
+        started_at = time.monotonic()
+        try:
+            update = await asyncio.to_thread(replica.read_update, self.database)
+        except LogGapError:
+            replica, update = await asyncio.to_thread(Replica.load, self.database), None
+        if update is not None:
+            replica.apply(update)
+        replica.tick()
+        self.replica, self._synced_at = replica, started_at

@@ -1,0 +1,107 @@
+"""GET /sidebar/{user}."""
+
+import secrets
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+import orjson
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from pydantic import Field, ValidationError
+
+from app import limits
+from app.api.access import AsForum, authorise
+from app.api.fields import Strict, TextId
+from app.roles import Role
+from app.sidebar.algorithms import Algorithm
+from app.sidebar.compose import DEFAULT_ALGORITHM, Sidebar, describe, rank
+from app.sidebar.eligibility import find_viewer
+
+HEADERS = {"Cache-Control": "private, no-store"}
+REPEATABLE = ("forum", "exclude", "group")
+EXAMPLE = {
+    "user": "42",
+    "algorithm": "tabi",
+    "model_version": 3,
+    "request_id": "9f2c4e0a7b1d48c6a3e5f70812d4b6c9",
+    "threads": [
+        {
+            "thread_id": "1807",
+            "title": "Night trains from Vienna",
+            "url": "https://forum.example/t/1807",
+            "forum": "rail",
+            "score": 0.803,
+            "reason": "People you often talk with are here",
+            "reason_code": "peers",
+        }
+    ],
+}
+
+
+class SidebarQuery(Strict):
+    size: int = Field(default=5, ge=1, le=limits.SIDEBAR_SIZE)
+    """How many threads."""
+    algorithm: Algorithm | None = None
+    """The site's default if left out."""
+    record: bool = True
+    """False for a prefetch or a preview."""
+    forum: list[TextId] = Field(default=[], max_length=limits.QUERY_LIST)
+    """Only threads in these forums."""
+    exclude: list[TextId] = Field(default=[], max_length=limits.QUERY_LIST)
+    """Threads to leave out, such as those that the page already shows."""
+    group: list[TextId] = Field(default=[], max_length=limits.QUERY_LIST)
+    """The member's groups, which open restricted forums."""
+
+
+class SidebarRequest(SidebarQuery):
+    user: TextId
+
+
+class LeanRoute(APIRoute):
+    """Documented from its signature like any route, but served with one validation and no injection."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        async def handle(request: Request) -> Response:
+            live = await authorise(request, Role.FORUM)
+            query = _parse(request.scope["query_string"], request.scope["path_params"]["user"])
+            return await get_sidebar(query.user, query, live)
+
+        return handle
+
+
+router = APIRouter(route_class=LeanRoute, tags=["Sidebars"])
+
+
+@router.get(
+    "/sidebar/{user:path}",
+    response_model=Sidebar,
+    responses={200: {"content": {"application/json": {"example": EXAMPLE}}}},
+)
+async def get_sidebar(
+    user: Annotated[TextId, Path()], query: Annotated[SidebarQuery, Query()], live: AsForum
+) -> Response:
+    """The threads that this member is likeliest to join and to draw others into, best first.
+
+    `algorithm` in the reply says what was used: a member whom the model doesn't know gets `latest`.
+    """
+    state = live.replica.state
+    viewer = find_viewer(state, user, query.group, query.forum, query.exclude)
+    ranking = rank(state, viewer, query.algorithm or DEFAULT_ALGORITHM, query.size, live.rng)
+    sidebar = describe(state, user, secrets.token_hex(16), ranking)
+    return Response(orjson.dumps(sidebar), headers=HEADERS, media_type="application/json")
+
+
+def _parse(query_string: bytes, user: str) -> SidebarRequest:
+    fields: dict[str, Any] = {}
+    for name, value in parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True):
+        if name in REPEATABLE:
+            fields.setdefault(name, []).append(value)
+        else:
+            fields[name] = value
+    fields["user"] = user
+    try:
+        return SidebarRequest.model_validate(fields)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from error

@@ -1,0 +1,1 @@
+"""The `threadlift` command. Each command imports what it needs, so that `--help` starts fast."""

@@ -1,0 +1,55 @@
+"""The command's entry point."""
+
+import signal
+import sys
+
+from typer import Typer
+
+from app.cli import access, importing, models, serving
+from app.cli.terminal import note
+from app.errors import UserError
+
+cli = Typer(
+    help="Personal sidebars that bring more people into a forum's discussions.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+cli.command()(serving.demo)
+cli.command("import")(importing.import_)
+cli.command()(models.learn)
+cli.command()(serving.serve)
+cli.command()(models.sidebar)
+cli.add_typer(models.export, name="export")
+cli.add_typer(access.keys, name="keys")
+cli.add_typer(access.forums, name="forums")
+
+
+def main() -> None:
+    # As an exception, so that SIGTERM cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command and return its exit status."""
+    try:
+        cli(arguments, prog_name="threadlift")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except Exception as error:
+        note(f"Error: {_explain(error)}")
+    return 1
+
+
+def _explain(error: Exception) -> str:
+    from sqlalchemy.exc import DBAPIError
+
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, DBAPIError):
+        cause = " ".join(str(error.orig).split())
+        return f"The database failed: {cause}. Check THREADLIFT_DATABASE_URL, and that it is running and has room."
+    if isinstance(error, OSError) and error.filename:
+        return f"Can't use {error.filename}: {error.strerror}."
+    raise error

@@ -1,0 +1,112 @@
+"""threadlift learn, sidebar and export."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from app import limits
+from app.cli.terminal import AsJson, note, open_database, print_json, print_table, progress_bars, say
+from app.errors import UserError
+from app.sidebar.algorithms import Algorithm
+
+export = Typer(help="Write data to stdout.", no_args_is_help=True)
+
+
+def learn(
+    forum: Annotated[str | None, Option(help="Learn from this forum alone.")] = None,
+    since: Annotated[str | None, Option(help="Learn from this ISO date or time on.")] = None,
+    until: Annotated[str | None, Option(help="Learn from posts before this ISO date or time.")] = None,
+    graph: Annotated[
+        Path | None, Option(help="Take the weights from a file in the format of `export influence`.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn who influences whom, and activate the model."""
+    from app.jobs import learn as job
+    from app.settings import load_settings
+
+    if graph and (forum or since or until):
+        raise UserError("--graph gives the weights, so it can't be combined with --forum, --since or --until.")
+    start, end = _moment("--since", since), _moment("--until", until)
+    with open_database() as database, progress_bars() as progress:
+        if graph:
+            result = job.load_graph(database, graph, progress)
+        else:
+            days = load_settings().window_days
+            result = job.learn(database, forum=forum, since=start, until=end, window_days=days, progress=progress)
+    if as_json:
+        return print_json(result)
+    origin = graph or f"{result['posts']:,} posts, {result['since'][:10]} to {result['until'][:10]}"
+    size = f"{result['edges']:,} edges and {result['members']:,} members"
+    return say(f"Model {result['model_version']} is active: {size}, from {origin}.")
+
+
+def sidebar(
+    user: Annotated[str, Argument(help="The member's id.")],
+    size: Annotated[int, Option(min=1, max=limits.SIDEBAR_SIZE, help="How many threads.")] = 5,
+    algorithm: Annotated[Algorithm | None, Option(help="The site's default if left out.")] = None,
+    forums: Annotated[list[str] | None, Option("--forum", help="Only this forum. Repeatable.")] = None,
+    exclude: Annotated[list[str] | None, Option(help="A thread to leave out. Repeatable.")] = None,
+    groups: Annotated[list[str] | None, Option("--group", help="One of the member's groups. Repeatable.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a member's sidebar with its reasons."""
+    import secrets
+
+    import numpy as np
+
+    from app.sidebar.compose import DEFAULT_ALGORITHM, describe, rank
+    from app.sidebar.eligibility import find_viewer
+    from app.store.replica import Replica
+
+    with open_database() as database:
+        state = Replica.load(database).state
+    viewer = find_viewer(state, user, groups or [], forums or [], exclude or [])
+    ranking = rank(state, viewer, algorithm or DEFAULT_ALGORITHM, size, np.random.default_rng())
+    result = describe(state, user, secrets.token_hex(16), ranking)
+    if as_json:
+        return print_json(result)
+    say(f"Sidebar of {user}, by {ranking.algorithm}")
+    if user not in state.member_keys:
+        note(f"No member has the id {user!r}, so this is a newcomer's list.")
+    if state.model.version is None:
+        note("There is no model yet. `threadlift learn` makes one.")
+    if not ranking.picks:
+        return note("No thread is open to this member. `threadlift forums list` shows who may read each forum.")
+    return print_table(
+        ["Thread", "Title", "Forum", "Score", "Reason"],
+        [
+            [row["thread_id"], row["title"], row["forum"], f"{row['score']:.4g}", row["reason"]]
+            for row in result["threads"]
+        ],
+    )
+
+
+@export.command()
+def influence(
+    form: Annotated[Literal["csv", "graphml"], Option("--format", help="The file's format.")] = "csv",
+) -> None:
+    """The active model's influence graph."""
+    from app.ingest import graph_file
+    from app.store.models import active_version, read_named_edges
+
+    with open_database() as database, database.read() as connection:
+        version = active_version(connection)
+        if version is None:
+            raise UserError("There is no model yet. `threadlift learn` makes one.")
+        edges = read_named_edges(connection, version)
+    write = graph_file.write_csv if form == "csv" else graph_file.write_graphml
+    write(edges, sys.stdout.buffer)
+
+
+def _moment(option: str, text: str | None) -> int | None:
+    from datetime import datetime
+
+    from app.clock import to_micros
+
+    try:
+        return None if text is None else to_micros(datetime.fromisoformat(text))
+    except ValueError as error:
+        raise UserError(f"{option}: {text!r} is not an ISO date or time, such as 2024-03-31.") from error

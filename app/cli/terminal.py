@@ -1,0 +1,71 @@
+"""What the commands share: results on stdout, progress on stderr, and the database."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.progress import Progress
+
+if TYPE_CHECKING:
+    from app.store.database import Database
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+
+
+def open_database() -> "Database":
+    from app.settings import load_settings
+    from app.store.database import Database
+
+    return Database(load_settings().database_url)
+
+
+def printable(text: object) -> str:
+    """Users' text can't move the cursor or recolour the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(text))
+
+
+def say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text("" if cell is None else printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage on a terminal, and nothing in a pipe or a log."""
+    import rich.progress
+    from rich.console import Console
+
+    with rich.progress.Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bars:
+        stages: dict[str, rich.progress.TaskID] = {}
+
+        def show(stage: str, done: float) -> None:
+            if stage not in stages:
+                stages[stage] = bars.add_task(stage, total=None)
+            bars.update(stages[stage], completed=done, total=1 if done else None)
+
+        yield show

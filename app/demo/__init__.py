@@ -1,0 +1,1 @@
+"""A generated forum, for trying the product and for benchmarks."""

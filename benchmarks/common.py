@@ -1,0 +1,110 @@
+"""What the benchmarks share."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import psycopg
+from scipy.sparse import csr_matrix
+from sqlalchemy import make_url
+
+from app import clock
+from app.demo.generate import generate_forum
+
+COMMAND = Path(sys.executable).with_name("threadlift")
+POSTGRES_URL = os.environ.get("THREADLIFT_TEST_POSTGRES_URL")
+FORUMS = Path(__file__).parents[2] / "shared" / "data" / "forums"
+
+
+class Targets:
+    """Prints each ratio beside its target, and fails the run if one was missed."""
+
+    def __init__(self):
+        self.missed = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        if self.missed and not error:
+            sys.exit(f"Missed: {'; '.join(self.missed)}")
+
+    def check(self, name, value, *, at_least=-np.inf, at_most=np.inf):
+        met = at_least <= value <= at_most
+        target = f"at least {at_least}" if np.isfinite(at_least) else f"at most {at_most}"
+        print(f"{'ok    ' if met else 'MISSED'} {name}: {value:.3g} ({target})", flush=True)
+        if not met:
+            self.missed.append(name)
+
+
+def seconds(work, *arguments):
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def threadlift(url, *arguments):
+    environment = {**os.environ, "THREADLIFT_DATABASE_URL": url}
+    return subprocess.check_output([COMMAND, *map(str, arguments)], env=environment, text=True)
+
+
+def database_kinds():
+    if not POSTGRES_URL:
+        print("Skipped Postgres: THREADLIFT_TEST_POSTGRES_URL is not set.")
+    return ["sqlite", "postgres"] if POSTGRES_URL else ["sqlite"]
+
+
+def real_forums(*names):
+    if not FORUMS.exists():
+        print(f"Skipped the real forums: there is no {FORUMS}.")
+        return {}
+    return {name: FORUMS / f"{name}.csv.gz" for name in names}
+
+
+@contextmanager
+def empty_database(kind="sqlite"):
+    if kind == "sqlite":
+        with tempfile.TemporaryDirectory() as folder:
+            yield f"sqlite:///{folder}/site.db"
+        return
+    name = f"threadlift_benchmark_{uuid.uuid4().hex}"
+    with psycopg.connect(POSTGRES_URL, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name}")
+        try:
+            yield make_url(POSTGRES_URL).set(database=name).render_as_string(hide_password=False)
+        finally:
+            server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def generated_export(posts, days=3 * 365):
+    """The path of a CSV export of a generated forum."""
+    rows = generate_forum(posts, end=clock.now(), days=days, seed=1).posts
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "posts.csv"
+        rows.with_columns(pl.from_epoch("created_at", "us").dt.to_string("%Y-%m-%dT%H:%M:%SZ")).write_csv(path)
+        yield path
+
+
+def participation_matrix(posts):
+    """Members by threads."""
+    first = posts.take(posts.first)
+    return csr_matrix((np.ones(len(first.at), np.float32), (first.member, first.thread)))
+
+
+def fit_als(matrix):
+    """`implicit`'s defaults, with BLAS on one thread as it asks; it uses every core itself."""
+    from implicit.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(random_state=0)
+        model.fit(matrix, show_progress=False)
+    return model

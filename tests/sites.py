@@ -1,0 +1,133 @@
+"""A site as its owner meets it: through the command, and over HTTP from a real server."""
+
+import json
+import socket
+import threading
+import time
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import quote
+
+import httpx
+import uvicorn
+
+from app.api.application import create_app
+from app.cli.main import run
+
+START = datetime(2024, 3, 1, tzinfo=UTC)
+
+
+def at(hours):
+    return (START + timedelta(hours=hours)).isoformat()
+
+
+def post(thread, user, hours, **fields):
+    return {
+        "post_id": f"{thread}-{user}-{hours}",
+        "thread_id": thread,
+        "user_id": user,
+        "created_at": at(hours),
+        **fields,
+    }
+
+
+def eventually(check, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class Site(ExitStack):
+    def __init__(self, url, folder, capture):
+        super().__init__()
+        self.url, self.folder, self._capture = url, folder, capture
+
+    def attempt(self, *arguments):
+        self._capture.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Outcome(status, *self._capture.readouterr())
+
+    def run(self, *arguments):
+        outcome = self.attempt(*arguments)
+        assert outcome.status == 0, outcome.err
+        return outcome.out
+
+    def json(self, *arguments):
+        return json.loads(self.run(*arguments, "--json"))
+
+    def fails(self, *arguments):
+        outcome = self.attempt(*arguments)
+        assert (outcome.status != 0, outcome.out) == (True, "")
+        return outcome.err
+
+    def file(self, content, name="posts.csv"):
+        path = self.folder / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def load(self, posts, *options):
+        return self.json("import", self.file(json.dumps(posts), "posts.json"), "--public", *options)
+
+    def load_graph(self, edges):
+        rows = "".join(f"{source},{target},{weight!r},{forum}\n" for source, target, weight, forum in edges)
+        self.run("learn", "--graph", self.file("source,target,weight,forum\n" + rows, "graph.csv"))
+
+    def key(self, role):
+        return self.run("keys", "create", "--role", role).strip()
+
+    @contextmanager
+    def server(self):
+        """An admin's client of a new API process."""
+        headers = {"Authorization": f"Bearer {self.key('admin')}"}
+        server = uvicorn.Server(uvicorn.Config(create_app(), port=0, log_config=None, access_log=False, ws="none"))
+        thread = threading.Thread(target=server.run)
+        thread.start()
+        try:
+            eventually(lambda: server.started or not thread.is_alive(), 200)
+            port = server.servers[0].sockets[0].getsockname()[1]
+            with Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=60, verify=False) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+    @cached_property
+    def api(self):
+        return self.enter_context(self.server())
+
+
+class Client(httpx.Client):
+    def ok(self, method, path, body=None, **params):
+        response = self.request(method, path, json=body, params=params)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def add(self, *posts):
+        return self.ok("POST", "/posts", list(posts))
+
+    def sidebar(self, user, **params):
+        return self.ok("GET", f"/sidebar/{quote(user, safe='')}", **params)
+
+    def offered(self, user, **params):
+        return [thread["thread_id"] for thread in self.sidebar(user, **{"size": 100, **params})["threads"]]
+
+    def scores(self, user, **params):
+        return {thread["thread_id"]: thread["score"] for thread in self.sidebar(user, **params)["threads"]}
+
+    def stats(self):
+        return self.ok("GET", "/stats")
