@@ -6,12 +6,18 @@ import gzip
 import io
 import json
 import lzma
+import re
 import zipfile
 from datetime import UTC, datetime, timedelta, timezone
 
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+
+from app.ingest.delimited import read_delimited
+from app.ingest.post_file import POSTS as LAYOUT
 
 HEADER = ["post_id", "thread_id", "user_id", "created_at", "forum", "title"]
 POSTS = [
@@ -85,6 +91,7 @@ FILES = {
     "blank rows": text().replace("\r\n", "\r\n\r\n,,,,,\r\n  \r\n"),
     "usual names": text(["ID", "Topic ID", "AUTHOR", "Posted Time", "Category", "Subject"]),
     "spaces": text(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "ids as floats": re.sub(r"\r\n([0-9]),", r"\r\n\1.0,", text()),
     "database nulls": text().replace("3,7,,", "3,7,\\N,"),
     "date and time apart": dated("%d/%m/%Y;%H:%M").replace("created_at", "Date,Time").replace("2024;", "2024,"),
     "epoch seconds": text(time=lambda moment: int(moment.timestamp())),
@@ -142,8 +149,9 @@ def test_each_form_holds_the_same_posts(sqlite_site, form):
         (dated("%Y-%m-%d %H:%M IST", 5.5), ["--timezone", "Asia/Kolkata"]),
         (dated("%Y%m%d%H%M", 9), ["--date-format", "%Y%m%d%H%M", "--timezone", "Asia/Tokyo"]),
         (dated("%d-%m-%y %H:%M"), ["--date-format", "day-first"]),
+        (text(time=lambda moment: moment.timestamp() / 86_400 + 25569), ["--date-format", "spreadsheet"]),
     ],
-    ids=["map", "timezone", "unclear zone", "pattern", "order"],
+    ids=["map", "timezone", "unclear zone", "pattern", "order", "day numbers"],
 )
 def test_options_say_what_the_file_cannot(sqlite_site, content, options):
     assert sqlite_site.json("import", sqlite_site.file(content), *options)["accepted"] == 4
@@ -240,3 +248,14 @@ def test_state_columns_close_and_hide_threads(sqlite_site):
     )
     sqlite_site.run("import", sqlite_site.file(content), "--public")
     assert [thread["thread_id"] for thread in sqlite_site.json("sidebar", "b")["threads"]] == ["0"]
+
+
+@given(st.lists(st.text('ab ,"é', max_size=5), min_size=1, max_size=6), st.sampled_from(["\n", "\r\n"]))
+def test_regular_lines_are_read_as_any_others_are(titles, line_end):
+    def read(ending):
+        buffer = io.StringIO()
+        csv.writer(buffer, lineterminator=line_end).writerows([HEADER, *([*rows()[0][:5], title] for title in titles)])
+        table = read_delimited((buffer.getvalue() + ending).encode(), LAYOUT).rows
+        return table.head(len(titles)).select("row", pl.col(HEADER).fill_null("").str.strip_chars()).rows()
+
+    assert read("") == read("an irregular line")

@@ -26,7 +26,7 @@ def import_(
         str | None, Option(help="The zone of times that have none, such as Europe/Berlin.", show_default="UTC")
     ] = None,
     date_format: Annotated[
-        str | None, Option(help="day-first, month-first, or a pattern such as '%d/%m/%Y %H:%M'.")
+        str | None, Option(help="day-first, month-first, spreadsheet, or a pattern such as '%d/%m/%Y %H:%M'.")
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Report what would happen, and store nothing.")] = False,
     as_json: AsJson = False,

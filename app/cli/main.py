@@ -1,5 +1,6 @@
 """The command's entry point."""
 
+import io
 import signal
 import sys
 
@@ -28,6 +29,8 @@ cli.add_typer(access.forums, name="forums")
 def main() -> None:
     # As an exception, so that SIGTERM cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may not have every script.
     sys.exit(run(sys.argv[1:]))
 
 

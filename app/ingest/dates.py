@@ -9,6 +9,8 @@ from app.errors import UserError
 
 ORDERS = ("day-first", "month-first")
 EPOCH_FORMAT = "%s"
+SPREADSHEET_FORMAT = "spreadsheet"
+SPREADSHEET_DAY_OF_1970 = 25569
 # Smaller numbers, such as 20240105 or a spreadsheet's 45296.5, are hardly times before March 1973.
 SMALLEST_EPOCH = 10**8
 
@@ -38,8 +40,12 @@ class Dates(NamedTuple):
 
 
 def read_dates(texts: pl.Series, timezone: str | None = None, date_format: str | None = None) -> Dates:
-    """`date_format` is `day-first`, `month-first` or a strftime pattern."""
+    """`date_format` is `day-first`, `month-first`, `spreadsheet` or a strftime pattern."""
     _check_timezone(timezone)
+    if date_format == SPREADSHEET_FORMAT:
+        seconds = ((pl.lit(texts).cast(pl.Float64, strict=False) - SPREADSHEET_DAY_OF_1970) * 86_400).round()
+        wall_clock = (seconds * SECOND).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
+        return Dates(pl.select(_localise(wall_clock, timezone)).to_series(), texts.count())
     if date_format not in (None, EPOCH_FORMAT, *ORDERS):
         return _read_by_pattern(texts, date_format or "", timezone)
     text = pl.col("text")

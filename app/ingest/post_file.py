@@ -141,7 +141,10 @@ def _read_ids(table: Table) -> None:
         for pattern, problem in damage.items()
     )
     ids = pl.col([name for name in (*ID_FIELDS, "reply_to") if name in table.columns])
-    table.rows = table.rows.with_columns(pl.when(~ids.is_in(NO_ID)).then(ids))
+    rows = table.rows.with_columns(pl.when(~ids.is_in(NO_ID)).then(ids))
+    # pandas writes a column of integers that has a gap as 7.0, 8.0 and so on.
+    were_integers = ids.str.contains(r"^-?[0-9]+\.0$").all()
+    table.rows = rows.with_columns(pl.when(were_integers).then(ids.str.strip_suffix(".0")).otherwise(ids))
 
 
 def _tag_list(text: str) -> str:

@@ -89,7 +89,7 @@ def _read_json_lines(text: bytes, layout: Layout, whole_error: ValueError) -> Ta
     lines = [] if text.lstrip().startswith(b"[") else text.splitlines()
     for number, line in enumerate(lines, 1):
         try:
-            records.append((number, pydantic_core.from_json(line)))
+            records.append((number, pydantic_core.from_json(line.rstrip(b", "))))
         except ValueError as error:
             if line.strip():
                 broken.append((number, f"JSON: {str(error).replace('line 1 ', '')}"))
