@@ -29,6 +29,11 @@ def long_kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, error_model="numpy", nogil=True)(function))
 
 
+def vector_kernel(function: Function) -> Function:
+    """Like `kernel`, and free to fuse a multiplication with an addition."""
+    return cast(Function, numba.njit(cache=True, error_model="numpy", fastmath={"contract"})(function))
+
+
 def grown(array: Records, length: int) -> Records:
     """The array itself if it is long enough, or a longer copy padded with zeros."""
     if length <= len(array):

@@ -17,6 +17,8 @@ from sqlalchemy import make_url
 
 from app import clock
 from app.demo.generate import generate_forum
+from app.jobs.evaluate import read_archive
+from app.store.database import Database
 
 COMMAND = Path(sys.executable).with_name("threadlift")
 POSTGRES_URL = os.environ.get("THREADLIFT_TEST_POSTGRES_URL")
@@ -66,6 +68,16 @@ def real_forums(*names):
         print(f"Skipped the real forums: there is no {FORUMS}.")
         return {}
     return {name: FORUMS / f"{name}.csv.gz" for name in names}
+
+
+def real_archives():
+    archives = {}
+    for name, export in real_forums("travel", "academia", "energy", "campus", "protocol").items():
+        with empty_database() as url:
+            threadlift(url, "import", export)
+            with Database(url) as database:
+                archives[name] = read_archive(database)
+    return archives
 
 
 @contextmanager

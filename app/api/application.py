@@ -8,7 +8,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app import limits
-from app.api import edits, posts, problems, sidebar, status
+from app.api import admin, edits, events, posts, problems, sidebar, status
 from app.api.live import Live
 from app.settings import Settings, load_settings
 from app.store.database import Database
@@ -20,7 +20,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with Database(settings.database_url) as database:
-            app.state.live = live = Live(database)
+            app.state.live = live = Live(database, settings)
             async with live.following():
                 yield
 
@@ -34,7 +34,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redirect_slashes=False,
     )
     problems.handle_errors(app)
-    for module in (sidebar, posts, edits, status):
+    for module in (sidebar, events, posts, edits, admin, status):
         app.include_router(module.router, responses=problems.RESPONSES)
     app.openapi()["components"]["schemas"].update(problems.problem_schemas())
     return app

@@ -2,18 +2,23 @@
 
 import asyncio
 import logging
+import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 import numpy as np
 
+from app.api.impressions import ImpressionLog
+from app.settings import Settings
 from app.sidebar.compose import warm_up
 from app.store.database import UNAVAILABLE, Database, Write
 from app.store.replica import LogGapError, Replica
 
 POLL_SECONDS = 0.1
+FLUSH_SECONDS = 0.5
+PRUNE_SECONDS = 3600
 # A process that can't learn what was hidden or revoked must stop serving.
 STALE_SECONDS = 30
 
@@ -22,18 +27,25 @@ Result = TypeVar("Result")
 
 
 class Live:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, settings: Settings) -> None:
         self.database = database
+        self.settings = settings
+        self.impressions = ImpressionLog(database, settings.retention_days)
+        self._ids = random.Random()
         self.rng = np.random.default_rng()
         self.replica = Replica.load(database)
         warm_up(self.replica.state, self.rng)
         self._synced_at = time.monotonic()
         self._syncing = asyncio.Lock()
-        self._stopping = False
+        self._stopping = asyncio.Event()
 
     @property
     def is_current(self) -> bool:
         return time.monotonic() - self._synced_at < STALE_SECONDS
+
+    def new_request_id(self) -> str:
+        """Unique but no secret, so it needs no call to the system, which would give up the interpreter lock."""
+        return self._ids.randbytes(16).hex()
 
     async def write(self, change: Callable[[Write], Result]) -> Result:
         """Make a change in one transaction. The next request to this process sees it."""
@@ -58,25 +70,37 @@ class Live:
 
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
-        loops = asyncio.gather(self._repeat(self.sync), self._repeat(self._reload))
+        loops = asyncio.gather(
+            self._repeat(self.sync, POLL_SECONDS),
+            self._repeat(self._reload, POLL_SECONDS),
+            self._repeat(self.impressions.flush, FLUSH_SECONDS),
+            self._repeat(self.impressions.prune, PRUNE_SECONDS),
+        )
         try:
             yield
         finally:
             # Not cancelled, which would leave a thread using the database after it is closed.
-            self._stopping = True
+            self._stopping.set()
             await loops
+            await self.impressions.flush()
 
-    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
+    async def _repeat(self, step: Callable[[], Awaitable[None]], seconds: float) -> None:
         failing = False
-        while not self._stopping:
-            await asyncio.sleep(POLL_SECONDS)
+        while not self._stopping.is_set():
             try:
                 await step()
                 failing = False
             except Exception as error:
                 if not failing:
-                    logger.error("Can't follow the database: %s", error, exc_info=not isinstance(error, UNAVAILABLE))
+                    logger.error(
+                        "Background work failed (%s): %s",
+                        step.__name__,
+                        error,
+                        exc_info=not isinstance(error, UNAVAILABLE),
+                    )
                 failing = True
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopping.wait(), seconds)
 
     async def _reload(self) -> None:
         """Build a new replica while the old one goes on serving and following."""

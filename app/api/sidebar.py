@@ -1,6 +1,5 @@
 """GET /sidebar/{user}."""
 
-import secrets
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
@@ -11,19 +10,19 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import Field, ValidationError
 
-from app import limits
+from app import clock, limits
 from app.api.access import AsForum, authorise
 from app.api.fields import Strict, TextId
 from app.roles import Role
 from app.sidebar.algorithms import Algorithm
-from app.sidebar.compose import DEFAULT_ALGORITHM, Sidebar, describe, rank
+from app.sidebar.compose import Sidebar, describe, rank
 from app.sidebar.eligibility import find_viewer
 
 HEADERS = {"Cache-Control": "private, no-store"}
 REPEATABLE = ("forum", "exclude", "group")
 EXAMPLE = {
     "user": "42",
-    "algorithm": "tabi",
+    "algorithm": "tabi-live",
     "model_version": 3,
     "request_id": "9f2c4e0a7b1d48c6a3e5f70812d4b6c9",
     "threads": [
@@ -32,8 +31,8 @@ EXAMPLE = {
             "title": "Night trains from Vienna",
             "url": "https://forum.example/t/1807",
             "forum": "rail",
-            "score": 0.803,
-            "reason": "People you often talk with are here",
+            "score": 0.214,
+            "reason": "People you've posted with are here",
             "reason_code": "peers",
         }
     ],
@@ -84,12 +83,18 @@ async def get_sidebar(
 ) -> Response:
     """The threads that this member is likeliest to join and to draw others into, best first.
 
-    `algorithm` in the reply says what was used: a member whom the model doesn't know gets `latest`.
+    `algorithm` in the reply says what was used: `latest` stands in where the one asked for has nothing to go on.
     """
     state = live.replica.state
     viewer = find_viewer(state, user, query.group, query.forum, query.exclude)
-    ranking = rank(state, viewer, query.algorithm or DEFAULT_ALGORITHM, query.size, live.rng)
-    sidebar = describe(state, user, secrets.token_hex(16), ranking)
+    algorithm, request_id = query.algorithm or live.replica.algorithm, live.new_request_id()
+    ranking = rank(state, viewer, algorithm, query.size, live.rng)
+    if query.record and viewer.member not in state.opted_out:
+        shown, is_fallback = str([pick.thread for pick in ranking.picks]), ranking.algorithm != algorithm
+        live.impressions.waiting.append(
+            (clock.now(), user, request_id, ranking.algorithm, is_fallback, state.model.version, shown)
+        )
+    sidebar = describe(state, user, request_id, ranking)
     return Response(orjson.dumps(sidebar), headers=HEADERS, media_type="application/json")
 
 

@@ -6,7 +6,7 @@ import sys
 
 from typer import Typer
 
-from app.cli import access, importing, models, serving
+from app.cli import access, evaluating, importing, models, serving
 from app.cli.terminal import note
 from app.errors import UserError
 
@@ -21,6 +21,7 @@ cli.command("import")(importing.import_)
 cli.command()(models.learn)
 cli.command()(serving.serve)
 cli.command()(models.sidebar)
+cli.command()(evaluating.evaluate)
 cli.add_typer(models.export, name="export")
 cli.add_typer(access.keys, name="keys")
 cli.add_typer(access.forums, name="forums")

@@ -57,23 +57,28 @@ def sidebar(
 
     import numpy as np
 
-    from app.sidebar.compose import DEFAULT_ALGORITHM, describe, rank
+    from app.sidebar.compose import describe, rank
     from app.sidebar.eligibility import find_viewer
     from app.store.replica import Replica
 
     with open_database() as database:
-        state = Replica.load(database).state
+        replica = Replica.load(database)
+    state, algorithm_asked = replica.state, algorithm or replica.algorithm
     viewer = find_viewer(state, user, groups or [], forums or [], exclude or [])
-    ranking = rank(state, viewer, algorithm or DEFAULT_ALGORITHM, size, np.random.default_rng())
+    ranking = rank(state, viewer, algorithm_asked, size, np.random.default_rng())
     result = describe(state, user, secrets.token_hex(16), ranking)
     if as_json:
         return print_json(result)
     say(f"Sidebar of {user}, by {ranking.algorithm}")
     if user not in state.member_keys:
         note(f"No member has the id {user!r}, so this is a newcomer's list.")
+    elif ranking.algorithm != algorithm_asked:
+        note(f"{algorithm_asked} has nothing to go on: the member has no recent joins, or has opted out.")
     if state.model.version is None:
         note("There is no model yet. `threadlift learn` makes one.")
-    if not ranking.picks:
+    for unknown in set(forums or []) - set(state.forum_keys):
+        note(f"There is no forum {unknown!r}.")
+    if not ranking.picks and ranking.algorithm != "none":
         return note("No thread is open to this member. `threadlift forums list` shows who may read each forum.")
     return print_table(
         ["Thread", "Title", "Forum", "Score", "Reason"],

@@ -5,16 +5,19 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from app.errors import UserError
 from app.progress import Progress
 
 if TYPE_CHECKING:
     from app.store.database import Database
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
+ChartFile = Annotated[Path | None, typer.Option(help="Also draw a chart, into a .png, .svg or .pdf file.")]
 
 
 def open_database() -> "Database":
@@ -22,6 +25,14 @@ def open_database() -> "Database":
     from app.store.database import Database
 
     return Database(load_settings().database_url)
+
+
+def choose(option: str, given: list[str] | None, choices: Sequence[str]) -> list[str]:
+    """The values of a repeatable option, or all the choices if it was left out."""
+    for name in given or []:
+        if name not in choices:
+            raise UserError(f"{option}: {name!r} is not one of {', '.join(choices)}.")
+    return list(dict.fromkeys(given or choices))
 
 
 def printable(text: object) -> str:

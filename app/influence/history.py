@@ -1,11 +1,12 @@
 """A forum's posts, as the arrays that learning and ranking start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Flags, Floats, Keys
+from app.arrays import Flags, Floats, Ints, Keys
 
 HOUR = 3600.0
 DAY = 24 * HOUR
@@ -37,17 +38,26 @@ class History:
     is_person: Flags
     """By member. Guests, bots and those who opted out are activity in a thread, and no more."""
 
+    def before(self, position: int) -> "History":
+        return replace(self, posts=self.posts.take(slice(0, position)))
+
+    @cached_property
+    def openings(self) -> Ints:
+        """By thread, the position of its first post, or the number of posts if it has none."""
+        openings = np.full(len(self.thread_forum), len(self.posts.at))
+        np.minimum.at(openings, self.posts.thread, np.arange(len(self.posts.at)))
+        return openings
+
     def joins(self) -> Flags:
         """Which posts are a person's first in a thread that someone else has already posted in."""
-        posts = self.posts
-        opening = np.full(len(self.thread_forum), len(posts.at))
-        np.minimum.at(opening, posts.thread, np.arange(len(posts.at)))
-        joins = posts.first & self.is_person[posts.member]
-        joins[opening[opening < len(joins)]] = False
+        joins = self.posts.first & self.is_person[self.posts.member]
+        joins[self.openings[self.openings < len(joins)]] = False
         return joins
 
-    def window_start(self) -> float:
-        """Section 6.1's window, which holds 80% of members' life spans, widened for quiet forums."""
+    def window_start(self, days: float | None = None) -> float:
+        """By default section 6.1's window, which holds 80% of members' life spans, widened for quiet forums."""
+        if days is not None:
+            return float(self.posts.at[-1] - days * DAY)
         posts = self.posts
         first, last = np.full(len(self.is_person), np.inf), np.full(len(self.is_person), -np.inf)
         np.minimum.at(first, posts.member, posts.at)

@@ -1,5 +1,6 @@
 """Learn a model from the stored posts, or load one from a file, and activate it."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,14 @@ from app import clock
 from app.errors import UserError
 from app.influence.em import learn_edges
 from app.influence.graph import VIRTUAL_USER, Edges
-from app.influence.history import DAY
+from app.influence.history import History
 from app.ingest.graph_file import load_edges
 from app.progress import Progress, silent
+from app.sidebar.terms import Terms
+from app.sidebar.training import adapt_network, terms_by_thread
 from app.store.database import Database
-from app.store.history import read_history
-from app.store.models import save_model
+from app.store.history import read_history, read_titles
+from app.store.models import complete_model, save_edges
 
 
 def learn(
@@ -27,36 +30,46 @@ def learn(
     progress: Progress = silent,
 ) -> dict[str, Any]:
     progress("Reading posts", 0)
-    with database.read() as connection:
-        history = read_history(connection, forum=forum, until=until)
+    history, terms = _read(database, forum, until)
     progress("Reading posts", 1)
     times = history.posts.at
     if not len(times) or (since is not None and times[-1] < since / clock.SECOND):
         narrowed = forum is not None or since is not None or until is not None
         remedy = "Widen --forum, --since or --until." if narrowed else "Load some with `threadlift import FILE`."
         raise UserError(f"There are no posts to learn from. {remedy}")
-    if since is not None:
-        start = since / clock.SECOND
-    else:
-        start = history.window_start() if window_days is None else times[-1] - window_days * DAY
-
-    edges = learn_edges(history, start, progress=progress)
+    start = history.window_start(window_days) if since is None else since / clock.SECOND
     used = times[times >= start]
     summary = {
         "source": "learned",
-        **_sizes(edges),
         "posts": len(used),
         "since": clock.to_iso(int(used[0] * clock.SECOND)),
         "until": clock.to_iso(int(used[-1] * clock.SECOND)),
         "forum": forum,
     }
-    return {"model_version": save_model(database, edges, summary, progress), **summary}
+    return _save(database, learn_edges(history, start, progress=progress), history, terms, summary, progress)
 
 
 def load_graph(database: Database, path: Path, progress: Progress = silent) -> dict[str, Any]:
-    edges = load_edges(database, path)
-    summary = {"source": "graph", **_sizes(edges)}
-    return {"model_version": save_model(database, edges, summary, progress), **summary}
+    """The file gives the influence weights. `tabi-live`'s first factor still comes from the posts."""
+    return _save(database, load_edges(database, path), *_read(database), {"source": "graph"}, progress)
+
+
+def _read(database: Database, forum: str | None = None, until: int | None = None) -> tuple[History, Terms]:
+    with database.read() as connection:
+        history = read_history(connection, forum=forum, until=until)
+        return history, terms_by_thread(history, read_titles(connection))
+
+
+def _save(
+    database: Database, edges: Edges, history: History, terms: Terms, summary: dict[str, Any], progress: Progress
+) -> dict[str, Any]:
+    summary = {**summary, **_sizes(edges)}
+    # The database writes the edges while we fit the network.
+    with ThreadPoolExecutor(1) as pool:
+        saving = pool.submit(save_edges, database, edges, summary, progress)
+        network, rarity = adapt_network(history, terms, progress=progress)
+    complete_model(database, saving.result(), edges, network, rarity)
+    return {"model_version": saving.result(), **summary}
 
 
 def _sizes(edges: Edges) -> dict[str, int]:

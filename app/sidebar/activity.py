@@ -7,17 +7,22 @@ import numpy as np
 from app.arrays import Flags, Keys, Records, kernel, long_kernel
 from app.influence.history import Posts
 from app.sidebar.ragged import Ragged
+from app.sidebar.terms import Terms
 
 ID_BYTES = 32
 
+# The second and third posts are counted from the last.
 THREAD = np.dtype(
     [
         ("started_at", np.float64),
         ("last_post_at", np.float64),
+        ("second_post_at", np.float64),
+        ("third_post_at", np.float64),
         ("checksum", np.int64),
         ("forum", np.int32),
         ("posts", np.int32),
         ("starter", np.int32),
+        ("starter_posts", np.int32),
         ("last_poster", np.int32),
         ("is_open", np.bool_),
         ("is_listed", np.bool_),
@@ -25,8 +30,11 @@ THREAD = np.dtype(
     align=True,
 )
 PARTICIPANT = np.dtype([("at", np.float64), ("member", np.int32)], align=True)
-OWN_POST = np.dtype([("at", np.float64), ("thread", np.int32), ("place", np.int32)])
-"""`place` is the number of posts before it in its thread."""
+OWN_POST = np.dtype(
+    [("at", np.float64), ("thread", np.int32), ("place", np.int32), ("idle", np.float32), ("first", np.bool_)],
+    align=True,
+)
+"""`place` is the number of posts before it in its thread, and `idle` the seconds since the last of them."""
 
 
 class Activity(NamedTuple):
@@ -36,6 +44,7 @@ class Activity(NamedTuple):
     own_posts: Ragged
     """By member, oldest first."""
     is_person: Flags
+    terms: Terms
     by_recency: Keys
     """The threads that have posts. The one that ranks first, by last post and then by id, is last."""
 
@@ -48,7 +57,8 @@ def add_posts(activity: Activity, posts: Posts) -> None:
         key, member, at = posts.thread[index], posts.member[index], posts.at[index]
         thread = activity.threads[key]
         if thread.posts == 0:
-            thread.started_at, thread.starter = at, member
+            thread.started_at = thread.last_post_at = thread.second_post_at = at
+            thread.starter, thread.starter_posts = member, 0
         if posts.first[index]:
             span = participants.spans[key]
             entry = participants.items[span.start + span.length]
@@ -62,8 +72,11 @@ def add_posts(activity: Activity, posts: Posts) -> None:
                 slot -= 1
             own = own_posts.items[slot]
             own.at, own.thread, own.place = at, key, thread.posts
+            own.idle, own.first = at - thread.last_post_at, posts.first[index]
             span.length += 1
+        thread.third_post_at, thread.second_post_at = thread.second_post_at, thread.last_post_at
         thread.last_post_at, thread.last_poster = at, member
+        thread.starter_posts += member == thread.starter
         thread.checksum = _fold(thread.checksum, member, at)
         thread.posts += 1
 

@@ -1,5 +1,8 @@
 """The algorithms' names, apart from their code, which is slow to import."""
 
-from typing import Literal
+from typing import Literal, get_args
 
-Algorithm = Literal["tabi", "latest", "newest", "hot", "random", "none"]
+Algorithm = Literal["tabi-live", "tabi", "teabif", "latest", "newest", "hot", "random", "none"]
+
+EVALUATED = tuple(name for name in get_args(Algorithm) if name != "none")
+EVALUATED_JOINS = 5000

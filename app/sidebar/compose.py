@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from typing_extensions import TypedDict
 
-from app.influence.history import GUEST
+from app.arrays import NO_KEYS
 from app.sidebar.eligibility import FRESH_THREADS, OLDER_THREADS, Viewer, eligible_threads, find_viewer
-from app.sidebar.rankers import RANKERS, Pick
+from app.sidebar.rankers import RANKERS, Ask, Pick
 from app.sidebar.reasons import REASONS
 from app.sidebar.state import ForumState
+from app.sidebar.teabif import flow_in_forum
 
-DEFAULT_ALGORITHM = "tabi"
+DEFAULT_ALGORITHM = "tabi-live"
 FALLBACK_ALGORITHM = "latest"
 
 
@@ -39,14 +40,13 @@ class Sidebar(TypedDict):
 
 
 def rank(state: ForumState, viewer: Viewer, algorithm: str, size: int, rng: np.random.Generator) -> Ranking:
-    unknown = RANKERS[algorithm].needs_graph and not state.model.graph.knows(viewer.member)
-    if algorithm != "none" and (unknown or viewer.member in state.opted_out):
+    if algorithm != "none" and (viewer.member in state.opted_out or not RANKERS[algorithm].knows(state, viewer.member)):
         algorithm = FALLBACK_ALGORITHM
-    ranker = RANKERS[algorithm]
+    ranker, ledger = RANKERS[algorithm], state.ledger
     picks: list[Pick] = []
     for idle in (FRESH_THREADS, OLDER_THREADS):
-        threads = eligible_threads(state.activity, state.thread_marks, viewer, state.now, idle, ranker.candidates)
-        found = ranker.rank(state, viewer.member, threads, size - len(picks), rng) if len(threads) else []
+        threads = eligible_threads(ledger.activity, ledger.workspace, viewer, state.now, idle, ranker.candidates)
+        found = ranker.rank(Ask(state, viewer, threads, size - len(picks), rng)) if len(threads) else []
         picks += found if idle is FRESH_THREADS else [pick._replace(reason_code="older") for pick in found]
         if len(picks) == size:
             break
@@ -54,7 +54,7 @@ def rank(state: ForumState, viewer: Viewer, algorithm: str, size: int, rng: np.r
 
 
 def describe(state: ForumState, user: str, request_id: str, ranking: Ranking) -> Sidebar:
-    forums = state.activity.threads["forum"]
+    forums = state.ledger.activity.threads["forum"]
     threads: list[SidebarThread] = []
     for key, score, reason_code in ranking.picks:
         card = state.cards[key]
@@ -80,6 +80,8 @@ def describe(state: ForumState, user: str, request_id: str, ranking: Ranking) ->
 
 def warm_up(state: ForumState, rng: np.random.Generator) -> None:
     """Load or compile the kernels, so that no request waits for that."""
-    rank(state, find_viewer(state, ""), FALLBACK_ALGORITHM, 1, rng)
+    viewer, ledger = find_viewer(state, ""), state.ledger
+    rank(state, viewer, FALLBACK_ALGORITHM, 1, rng)
     for ranker in RANKERS.values():
-        ranker.rank(state, GUEST, np.zeros(1, np.int32), 1, rng)
+        ranker.rank(Ask(state, viewer, np.zeros(1, np.int32), 1, rng))
+    flow_in_forum(ledger.activity, ledger.workspace.slots, viewer.member, NO_KEYS, NO_KEYS)

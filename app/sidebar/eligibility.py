@@ -5,19 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Flags, Keys, kernel
+from app.arrays import NO_KEYS, Flags, Keys, kernel
 from app.influence.history import DAY, GUEST
 from app.sidebar.activity import Activity
-from app.sidebar.state import HORIZON, ForumState
+from app.sidebar.ledger import HORIZON, Workspace
+from app.sidebar.state import ForumState, Marks
 
 FRESH = 30 * DAY
+NO_MARKS = Marks(NO_KEYS, np.empty(0))
 
 
 class Viewer(NamedTuple):
     member: int
     readable: Flags
     """By forum."""
-    excluded: Keys
+    excluded: Keys = NO_KEYS
+    marks: Marks = NO_MARKS
 
 
 class IdleRange(NamedTuple):
@@ -38,32 +41,39 @@ def find_viewer(
     forums: Collection[str] = (),
     exclude: Collection[str] = (),
 ) -> Viewer:
-    readable = np.zeros(max(state.forums, default=0) + 1, np.bool_)
-    for forum in state.forums.values():
-        allowed = forum.public or not forum.groups.isdisjoint(groups)
-        readable[forum.key] = allowed and (not forums or forum.id in forums)
-    excluded = [state.thread_keys[id_] for id_ in exclude if id_ in state.thread_keys]
-    return Viewer(state.member_keys.get(user, GUEST), readable, np.array(excluded, np.int32))
+    readable = state.is_public
+    if groups:
+        readable = readable.copy()
+        readable[[key for group in groups for key in state.group_forums.get(group, ())]] = True
+    if forums:
+        asked_for = np.zeros_like(readable)
+        asked_for[[state.forum_keys[id_] for id_ in forums if id_ in state.forum_keys]] = True
+        readable = readable & asked_for
+    excluded = np.array([state.thread_keys.get(id_, 0) for id_ in exclude], np.int32) if exclude else NO_KEYS
+    member = state.member_keys.get(user, GUEST)
+    return Viewer(member, readable, excluded, state.marks.get(member, NO_MARKS))
+
+
+def unrestricted_viewer(forums: int) -> Viewer:
+    """For the past, where members' groups are not known."""
+    return Viewer(GUEST, np.ones(forums, np.bool_))
 
 
 @kernel
 def eligible_threads(
-    activity: Activity, barred: Flags, viewer: Viewer, now: float, idle: IdleRange, limit: int
+    activity: Activity, workspace: Workspace, viewer: Viewer, now: float, idle: IdleRange, limit: int
 ) -> Keys:
     """The `limit` most recently active threads that the viewer may be offered, latest first."""
+    threads, order, readable, barred = activity.threads, activity.by_recency, viewer.readable, workspace.barred
     _bar(activity, barred, viewer, True)
-    found = np.empty(min(limit, len(activity.by_recency)), np.int32)
+    found = np.empty(min(limit, len(order)), np.int32)
     count = 0
-    for key in activity.by_recency[::-1]:
-        thread = activity.threads[key]
+    for position in range(len(order) - 1, -1, -1):
+        key = order[position]
+        thread = threads[key]
         if count == len(found) or now - thread.last_post_at > idle.up_to:
             break
-        if (
-            now - thread.last_post_at > idle.over
-            and thread.is_open
-            and viewer.readable[thread.forum]
-            and not barred[key]
-        ):
+        if now - thread.last_post_at > idle.over and thread.is_open and readable[thread.forum] and not barred[key]:
             found[count] = key
             count += 1
     _bar(activity, barred, viewer, False)
@@ -72,8 +82,14 @@ def eligible_threads(
 
 @kernel
 def _bar(activity: Activity, barred: Flags, viewer: Viewer, value: bool) -> None:
-    span = activity.own_posts.spans[viewer.member]
-    for post in activity.own_posts.items[span.start : span.start + span.length]:
-        barred[post.thread] = value
+    span, own_posts = activity.own_posts.spans[viewer.member], activity.own_posts.items
+    for position in range(span.start, span.start + span.length):
+        barred[own_posts[position].thread] = value
     for key in viewer.excluded:
         barred[key] = value
+    for index, key in enumerate(viewer.marks.threads):
+        if (
+            key < min(len(barred), len(activity.threads))
+            and viewer.marks.until[index] >= activity.threads[key].last_post_at
+        ):
+            barred[key] = value

@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app import limits
 from app.arrays import Floats, Keys
 from app.influence.history import HOUR
-from app.sidebar import tabi
+from app.sidebar import live, tabi
+from app.sidebar.eligibility import Viewer
+from app.sidebar.selection import best_positions
 from app.sidebar.state import ForumState
+from app.sidebar.teabif import teabif_scores
 
 ALL_THREADS = 2**31
 
@@ -19,64 +23,95 @@ class Pick(NamedTuple):
     reason_code: str
 
 
+class Ask(NamedTuple):
+    state: ForumState
+    viewer: Viewer
+    threads: Keys
+    size: int
+    rng: np.random.Generator
+
+
 class Ranker(NamedTuple):
-    rank: Callable[[ForumState, int, Keys, int, np.random.Generator], list[Pick]]
-    """Takes the state, the member, the eligible threads, the sidebar's size and a generator."""
+    rank: Callable[[Ask], list[Pick]]
     candidates: int = ALL_THREADS
     """How many of the most recently active eligible threads it needs."""
-    needs_graph: bool = False
+    knows: Callable[[ForumState, int], bool] = lambda state, member: True
+    """Whether it has anything to go on for a member."""
 
 
-def _tabi(state: ForumState, member: int, threads: Keys, size: int, rng: np.random.Generator) -> list[Pick]:
-    activity, graph, slots = state.activity, state.model.graph, state.member_slots
+def _tabi_live(ask: Ask) -> list[Pick]:
+    state, viewer, model = ask.state, ask.viewer, ask.state.model
+    picks = live.rank_live(
+        state.ledger.activity,
+        state.ledger.workspace,
+        model.graph,
+        model.network,
+        model.rarity,
+        state.shown,
+        viewer.member,
+        viewer.marks.threads,
+        ask.threads,
+        state.now,
+        ask.size,
+    )
+    return [Pick(thread, score, live.REASON_CODES[reason]) for thread, score, reason in picks]
+
+
+def _tabi(ask: Ask) -> list[Pick]:
+    activity, slots, graph = ask.state.ledger.activity, ask.state.ledger.workspace.slots, ask.state.model.graph
+    member, threads = ask.viewer.member, ask.threads
     peers = tabi.peer_pull(activity, graph.incoming, slots, member, threads)
     content = tabi.content_pull(activity, graph.virtual, member, threads)
     chances = peers + content - peers * content
-    best, scores = tabi.best_with_followers(activity, graph, slots, member, threads, chances, size, tabi.ALL_EDGES)
+    best, scores = tabi.best_with_followers(activity, graph, slots, member, threads, chances, ask.size, tabi.NO_LIMIT)
     return [
         Pick(int(threads[at]), score, "peers" if peers[at] else "your_forum" if content[at] else "active")
         for at, score in zip(best, scores.tolist(), strict=True)
     ]
 
 
-def _latest(state: ForumState, member: int, threads: Keys, size: int, rng: np.random.Generator) -> list[Pick]:
-    return _best(threads[:size], 1 / (1 + _hours_since(state, threads[:size], "last_post_at")), size, "active")
+def _teabif(ask: Ask) -> list[Pick]:
+    ledger = ask.state.ledger
+    scores = teabif_scores(ledger.activity, ledger.workspace.slots, ask.viewer.member, ask.threads)
+    return [pick if pick.score else pick._replace(reason_code="active") for pick in _best(ask, scores, "early")]
 
 
-def _newest(state: ForumState, member: int, threads: Keys, size: int, rng: np.random.Generator) -> list[Pick]:
-    return _best(threads, 1 / (1 + _hours_since(state, threads, "started_at")), size, "new")
+def _latest(ask: Ask) -> list[Pick]:
+    return _best(ask, 1 / (1 + _hours_since(ask, "last_post_at")), "active")
 
 
-def _hot(state: ForumState, member: int, threads: Keys, size: int, rng: np.random.Generator) -> list[Pick]:
-    posts = state.activity.threads["posts"][threads]
-    return _best(threads, posts / (_hours_since(state, threads, "started_at") + 2) ** 1.8, size, "hot")
+def _newest(ask: Ask) -> list[Pick]:
+    return _best(ask, 1 / (1 + _hours_since(ask, "started_at")), "new")
 
 
-def _random(state: ForumState, member: int, threads: Keys, size: int, rng: np.random.Generator) -> list[Pick]:
-    return _best(threads, rng.random(len(threads)), size, "random")
+def _hot(ask: Ask) -> list[Pick]:
+    posts = ask.state.ledger.activity.threads["posts"][ask.threads]
+    return _best(ask, posts / (_hours_since(ask, "started_at") + 2) ** 1.8, "hot")
 
 
-def _none(state: ForumState, member: int, threads: Keys, size: int, rng: np.random.Generator) -> list[Pick]:
-    return []
+def _random(ask: Ask) -> list[Pick]:
+    return _best(ask, ask.rng.random(len(ask.threads)), "random")
 
 
-def _hours_since(state: ForumState, threads: Keys, moment: str) -> Floats:
-    hours: Floats = np.maximum(state.now - state.activity.threads[moment][threads], 0) / HOUR
+def _hours_since(ask: Ask, moment: str) -> Floats:
+    hours: Floats = np.maximum(ask.state.now - ask.state.ledger.activity.threads[moment][ask.threads], 0) / HOUR
     return hours
 
 
-def _best(threads: Keys, scores: Floats, size: int, reason_code: str) -> list[Pick]:
-    best = tabi.best_positions(scores, size)
-    return [
-        Pick(key, score, reason_code) for key, score in zip(threads[best].tolist(), scores[best].tolist(), strict=True)
-    ]
+def _best(ask: Ask, scores: Floats, reason_code: str) -> list[Pick]:
+    best = best_positions(scores, ask.size)
+    return [Pick(*pick, reason_code) for pick in zip(ask.threads[best].tolist(), scores[best].tolist(), strict=True)]
 
 
 RANKERS = {
-    "tabi": Ranker(_tabi, needs_graph=True),
-    "latest": Ranker(_latest, candidates=100),
+    "tabi-live": Ranker(_tabi_live, candidates=live.POOL),
+    "tabi": Ranker(_tabi, knows=lambda state, member: state.model.graph.knows(member)),
+    "teabif": Ranker(
+        _teabif, knows=lambda state, member: bool(state.ledger.activity.own_posts.spans[member]["length"])
+    ),
+    "latest": Ranker(_latest, candidates=limits.SIDEBAR_SIZE),
     "newest": Ranker(_newest),
     "hot": Ranker(_hot),
     "random": Ranker(_random),
-    "none": Ranker(_none, candidates=0),
+    "none": Ranker(lambda ask: [], candidates=0),
 }

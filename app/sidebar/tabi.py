@@ -5,8 +5,9 @@ import numpy as np
 from app.arrays import Floats, Ints, Keys, kernel
 from app.influence.graph import Adjacency, Graph, virtual_weight
 from app.sidebar.activity import Activity
+from app.sidebar.selection import insert_best, likeliest_first
 
-ALL_EDGES = 2**31
+NO_LIMIT = 2**31
 
 
 @kernel
@@ -40,16 +41,17 @@ def content_pull(activity: Activity, virtual: Adjacency, member: int, threads: K
 
 @kernel
 def best_with_followers(
-    activity: Activity, graph: Graph, slots: Keys, member: int, threads: Keys, chances: Floats, size: int, edges: int
+    activity: Activity, graph: Graph, slots: Keys, member: int, threads: Keys, chances: Floats, size: int, limit: int
 ) -> tuple[Ints, Floats]:
     """The positions and scores of the `size` best threads by chance × (1 + the members that v would bring).
 
-    Ties go to the earlier position. Of each member's edges, only the strongest `edges` count.
+    Ties go to the earlier position. Only a member's `limit` strongest edges and a thread's `limit` latest
+    participants count.
     """
     starts, targets, weights = graph.outgoing
     members = len(starts) - 1
     low = starts[min(member, members)]
-    followers = min(starts[min(member + 1, members)] - low, edges)
+    followers = min(starts[min(member + 1, members)] - low, limit)
     for follower in range(followers):
         slots[targets[low + follower]] = follower + 1
     # What each follower is worth in a thread with no participants. Slot 0 takes everyone else.
@@ -60,7 +62,7 @@ def best_with_followers(
     size = min(size, len(threads))
     best, scores = np.zeros(size, np.int64), np.full(size, -1.0)
     spans, participants = activity.participants
-    for position in _likeliest_first(chances, size):
+    for position in likeliest_first(chances, size):
         if chances[position] * most < scores[-1]:
             continue
         key = threads[position]
@@ -75,51 +77,15 @@ def best_with_followers(
             continue
         for follower in range(followers + 1):
             worth[follower] = alone[follower]
-        for entry in range(spans[key].start, spans[key].start + spans[key].length if followers else 0):
+        end = spans[key].start + spans[key].length
+        for entry in range(max(spans[key].start, end - limit), end if followers else 0):
             participant = participants[entry].member
             worth[slots[participant]] = 0.0
             if participant < members and activity.is_person[participant]:
-                for edge in range(starts[participant], min(starts[participant + 1], starts[participant] + edges)):
+                for edge in range(starts[participant], min(starts[participant + 1], starts[participant] + limit)):
                     if slots[targets[edge]]:
                         worth[slots[targets[edge]]] *= 1.0 - weights[edge]
-        _insert(best, scores, position, chances[position] * (1.0 + worth.sum()))
+        insert_best(best, scores, position, chances[position] * (1.0 + worth.sum()))
     for follower in range(followers):
         slots[targets[low + follower]] = 0
     return best, scores
-
-
-@kernel
-def best_positions(scores: Floats, size: int) -> Ints:
-    """The positions of the `size` highest scores, best first. Ties go to the earlier position."""
-    size = min(size, len(scores))
-    best, highest = np.zeros(size, np.int64), np.full(size, -np.inf)
-    for position in range(len(scores)):
-        if scores[position] > highest[-1]:
-            _insert(best, highest, position, scores[position])
-    return best
-
-
-@kernel
-def _likeliest_first(chances: Floats, size: int) -> Ints:
-    """Every position, the likeliest few first, so that their scores rule out most of the rest."""
-    order = np.empty(len(chances), np.int64)
-    taken = np.zeros(len(chances), np.bool_)
-    for count, position in enumerate(best_positions(chances, size)):
-        order[count], taken[position] = position, True
-    count = size
-    for position in range(len(chances)):
-        if not taken[position]:
-            order[count] = position
-            count += 1
-    return order
-
-
-@kernel
-def _insert(best: Ints, scores: Floats, position: int, score: float) -> None:
-    slot = len(best)
-    while slot and (score, -position) > (scores[slot - 1], -best[slot - 1]):
-        slot -= 1
-        if slot + 1 < len(best):
-            best[slot + 1], scores[slot + 1] = best[slot], scores[slot]
-    if slot < len(best):
-        best[slot], scores[slot] = position, score

@@ -33,8 +33,10 @@ class Touched:
 
     threads: set[int] = field(default_factory=set)
     members: set[int] = field(default_factory=set)
+    marks: set[int] = field(default_factory=set)
+    """By member."""
     access: bool = False
-    """Forums or keys."""
+    """Forums, keys or the default algorithm."""
     reload: bool = False
     """So much that followers should start afresh."""
 
@@ -90,11 +92,6 @@ class Database:
                 connection.execute(changes.delete().where(changes.c.number <= number - CHANGES_KEPT))
 
 
-def last_change(connection: Connection) -> int:
-    number: int = connection.execute(select(site.c.last_change)).scalar_one()
-    return number
-
-
 def touched_between(connection: Connection, after: int, up_to: int) -> Touched | None:
     """All that those changes touched, or None if the log no longer holds them."""
     entries = connection.scalars(select(changes.c.touched).where(changes.c.number > after)).all()
@@ -103,6 +100,7 @@ def touched_between(connection: Connection, after: int, up_to: int) -> Touched |
     return Touched(
         threads={key for entry in entries for key in entry["threads"]},
         members={key for entry in entries for key in entry["members"]},
+        marks={key for entry in entries for key in entry["marks"]},
         access=any(entry["access"] for entry in entries),
         reload=any(entry["reload"] for entry in entries),
     )

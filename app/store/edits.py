@@ -8,7 +8,18 @@ from sqlalchemy import or_, select
 from app.store.database import Write
 from app.store.identities import GUEST, ensure, erasure_digests
 from app.store.posts import DESCRIPTIONS
-from app.store.tables import edges, erased_members, forums, members, post_edits, posts, threads
+from app.store.tables import (
+    edges,
+    erased_members,
+    events,
+    forums,
+    impressions,
+    marks,
+    members,
+    post_edits,
+    posts,
+    threads,
+)
 
 PINNED = -1
 """Earlier than any post, so that no post replaces the value."""
@@ -65,6 +76,9 @@ def erase_member(write: Write, id_: str) -> None:
     connection.execute(members.update().where(members.c.key == key).values(id=None, name=None))
     connection.execute(post_edits.update().where(post_edits.c.member == key).values(member=GUEST))
     connection.execute(edges.delete().where(or_(edges.c.source == key, edges.c.target == key)))
+    for table in (marks, events, impressions):
+        connection.execute(table.delete().where(table.c.member == key))
+    write.touched.marks.add(key)
     disowned = posts.update().where(posts.c.member == key).values(member=GUEST).returning(posts.c.thread)
     write.touched.threads.update(connection.scalars(disowned))
     write.touched.members.add(key)

@@ -55,6 +55,21 @@ def read_history(connection: Connection, *, forum: str | None = None, until: int
     return History(found.take(wanted[found.thread]), thread_forum, is_person)
 
 
+def read_titles(connection: Connection) -> pl.DataFrame:
+    return read_frame(connection, select(*threads.c["key", "title"]).where(~threads.c.deleted))
+
+
+def read_members(connection: Connection, *conditions: ColumnElement[bool]) -> pl.DataFrame:
+    query = select(*members.c["key", "id", "personalise"], IS_PERSON.label("is_person"))
+    return read_frame(connection, query.where(*conditions))
+
+
+def read_threads(connection: Connection, condition: ColumnElement[bool]) -> pl.DataFrame:
+    is_open = (threads.c.state == "open").label("is_open")
+    query = select(*threads.c["key", "id", "title", "url", "deleted"], THREAD_FORUM.label("forum"), is_open)
+    return read_frame(connection, query.where(condition))
+
+
 def _forum_key(connection: Connection, id_: str) -> int:
     key: int | None = connection.scalar(select(forums.c.key).where(forums.c.id == id_))
     if key is None:

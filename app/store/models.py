@@ -9,7 +9,9 @@ from sqlalchemy import Connection, func, or_, select
 from app import clock
 from app.influence.graph import Edges, build_graph
 from app.progress import Progress, silent
-from app.sidebar.state import Model
+from app.sidebar.model import Model
+from app.sidebar.network import Network, network_from_lists, network_to_lists
+from app.sidebar.terms import Rarity
 from app.store.bulk import among, insert_frame, read_frame
 from app.store.database import Database, Write
 from app.store.history import IS_PERSON
@@ -19,8 +21,8 @@ MODELS_KEPT = 5
 BATCH = 100_000
 
 
-def save_model(database: Database, graph: Edges, summary: dict[str, Any], progress: Progress = silent) -> int:
-    """Store and activate a model. Until the last step, the old one goes on serving."""
+def save_edges(database: Database, graph: Edges, summary: dict[str, Any], progress: Progress = silent) -> int:
+    """Begin a model and return its version. The old one goes on serving until `complete_model`."""
     with database.write() as write:
         version: int = (write.connection.scalar(select(func.max(models.c.version))) or 0) + 1
         write.connection.execute(
@@ -31,14 +33,18 @@ def save_model(database: Database, graph: Edges, summary: dict[str, Any], progre
         progress("Saving the model", offset / len(rows))
         with database.write() as write:
             insert_frame(write.connection, edges, rows.slice(offset, BATCH))
+    progress("Saving the model", 1)
+    return version
+
+
+def complete_model(database: Database, version: int, graph: Edges, network: Network, rarity: Rarity) -> None:
+    parameters = {"network": network_to_lists(network), "rarity": rarity.tobytes()}
     with database.write() as write:
         _drop_edges_of_non_people(write, version, graph)
-        write.connection.execute(models.update().where(models.c.version == version).values(complete=True))
+        write.connection.execute(models.update().where(models.c.version == version).values(complete=True, **parameters))
         write.connection.execute(site.update().values(active_model=version))
         write.touched.reload = True
     _prune(database)
-    progress("Saving the model", 1)
-    return version
 
 
 def active_version(connection: Connection) -> int | None:
@@ -47,9 +53,15 @@ def active_version(connection: Connection) -> int | None:
 
 
 def read_model(connection: Connection, version: int | None) -> Model:
+    if version is None:
+        return Model()
+    network, rarity = connection.execute(
+        select(*models.c["network", "rarity"]).where(models.c.version == version)
+    ).one()
     rows = read_frame(connection, select(*edges.c[*Edges._fields]).where(edges.c.model == version))
     rows = rows.with_columns(pl.col(pl.Int64).cast(pl.Int32))
-    return Model(version, build_graph(Edges(*(column.to_numpy() for column in rows))))
+    graph = build_graph(Edges(*(column.to_numpy() for column in rows)))
+    return Model(version, graph, network_from_lists(network), np.frombuffer(rarity, np.uint8).copy())
 
 
 def read_named_edges(connection: Connection, version: int) -> pl.DataFrame:

@@ -4,7 +4,7 @@
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -13,30 +13,38 @@ from sqlalchemy import ColumnElement, Connection, select
 from app import clock
 from app.influence.history import Posts
 from app.roles import Role
-from app.sidebar.state import HORIZON, Forum, ForumState
-from app.store.bulk import among, read_frame
-from app.store.database import Database, last_change, touched_between
-from app.store.forums import THREAD_FORUM
-from app.store.history import IS_PERSON, read_posts
+from app.sidebar.compose import DEFAULT_ALGORITHM
+from app.sidebar.ledger import held_since, whole_threads
+from app.sidebar.shown import Shown, extend_log
+from app.sidebar.state import Forum, ForumState
+from app.store.bulk import among
+from app.store.database import Database, touched_between
+from app.store.engagement import read_marks, read_shown
+from app.store.history import read_members, read_posts, read_threads
 from app.store.keys import roles_by_digest
-from app.store.models import active_version, read_model
-from app.store.tables import forums, members, posts, threads
+from app.store.models import read_model
+from app.store.tables import forums, marks, members, posts, site, threads
 
-# Held beyond the horizon, so that deleting the newest post seldom forces a reload.
-SPARE = 7 * clock.DAY
-# A replica that has gathered this much more than it needs is rebuilt, to free the memory.
-SURPLUS = 60 * clock.DAY
+POSITION = select(site.c.last_change, site.c.last_impression, site.c.active_model)
 
 
-@dataclass(frozen=True)
+class Access(NamedTuple):
+    forums: list[Forum]
+    roles: dict[str, Role]
+    algorithm: str
+
+
+@dataclass
 class Update:
+    """Each part is None where nothing changed."""
+
     change: int
-    newest_post_at: int
-    members: pl.DataFrame
-    threads: pl.DataFrame
-    posts: Posts
-    access: tuple[list[Forum], dict[str, Role]] | None
-    reload: bool
+    reload: bool = False
+    access: Access | None = None
+    members: pl.DataFrame | None = None
+    threads: tuple[pl.DataFrame, Posts] | None = None
+    marks: tuple[set[int], pl.DataFrame] | None = None
+    shown: Shown | None = None
 
 
 class LogGapError(Exception):
@@ -44,77 +52,90 @@ class LogGapError(Exception):
 
 
 class Replica:
-    def __init__(self, held_since: int) -> None:
+    def __init__(self, held_since: float) -> None:
         self.state = ForumState()
         self.roles: dict[str, Role] = {}
         """By the digest of each key."""
+        self.algorithm = DEFAULT_ALGORITHM
         self.change = 0
-        self.needs_reload = False
+        self._told_to_reload = False
         self._held_since = held_since
-        self._newest_post_at = 0
+
+    @property
+    def needs_reload(self) -> bool:
+        return self._told_to_reload or held_since(self.state.now) != self._held_since
 
     @classmethod
     def load(cls, database: Database) -> Self:
         with database.read() as connection:
-            newest_post_at = _newest_post_at(connection)
-            replica = cls(_horizon(newest_post_at) - SPARE)
-            held = select(posts.c.thread).where(posts.c.created_at >= replica._held_since)
+            change, last_impression, version = connection.execute(POSITION).one()
+            replica = cls(held_since(min(_newest_post_at(connection), clock.now()) / clock.SECOND))
+            since = int(replica._held_since) * clock.SECOND
+            held = select(posts.c.thread).where(posts.c.created_at >= since)
             update = Update(
-                change=last_change(connection),
-                newest_post_at=newest_post_at,
-                members=_read_members(connection),
-                threads=_read_threads(connection, threads.c.key.in_(held)),
-                posts=read_posts(connection, posts.c.thread.in_(held)),
+                change,
                 access=_read_access(connection),
-                reload=False,
+                members=read_members(connection),
+                threads=replica._read_threads(connection, threads.c.key.in_(held), posts.c.thread.in_(held)),
+                marks=(set(), read_marks(connection, marks.c.until >= since)),
+                shown=read_shown(connection, 0, last_impression),
             )
-            replica.state.model = read_model(connection, active_version(connection))
+            replica.state.model = read_model(connection, version)
         replica.apply(update)
         return replica
 
     def read_update(self, database: Database) -> Update | None:
         with database.read() as connection:
-            change = last_change(connection)
+            change, last_impression, _ = connection.execute(POSITION).one()
             if change == self.change:
                 return None
             touched = touched_between(connection, self.change, change)
             if touched is None:
                 raise LogGapError
+            update = Update(change, touched.reload, _read_access(connection) if touched.access else None)
             new_or_changed = members.c.key >= self.state.next_member
             if touched.members:
                 new_or_changed |= among(connection, members.c.key, touched.members)
-            return Update(
-                change=change,
-                newest_post_at=_newest_post_at(connection),
-                members=_read_members(connection, new_or_changed),
-                threads=_read_threads(connection, among(connection, threads.c.key, touched.threads)),
-                posts=read_posts(connection, among(connection, posts.c.thread, touched.threads)),
-                access=_read_access(connection) if touched.access else None,
-                reload=touched.reload,
-            )
+            if connection.scalar(select(members.c.key).where(new_or_changed).limit(1)):
+                update.members = read_members(connection, new_or_changed)
+            if touched.threads:
+                conditions = (among(connection, key, touched.threads) for key in (threads.c.key, posts.c.thread))
+                update.threads = self._read_threads(connection, *conditions)
+            if touched.marks:
+                update.marks = (touched.marks, read_marks(connection, among(connection, marks.c.member, touched.marks)))
+            if last_impression > self.state.shown.newest:
+                update.shown = read_shown(connection, self.state.shown.newest, last_impression)
+            return update
 
     def apply(self, update: Update) -> None:
         state = self.state
         if update.access is not None:
-            state.set_forums(update.access[0])
-            self.roles = update.access[1]
-        state.set_members(update.members)
-        state.set_threads(update.threads)
-        deleted = update.threads.filter("deleted")["key"].to_numpy()
-        standing = update.posts.take(~np.isin(update.posts.thread, deleted)) if len(deleted) else update.posts
-        state.set_posts(update.threads["key"].to_numpy().astype(np.int32), standing)
-        self.change, self._newest_post_at = update.change, update.newest_post_at
-        spare = _horizon(update.newest_post_at) - self._held_since
-        self.needs_reload |= update.reload or not 0 <= spare <= SURPLUS
+            state.set_forums(update.access.forums)
+            self.roles, self.algorithm = update.access.roles, update.access.algorithm
+        if update.members is not None:
+            state.set_members(update.members)
+        if update.threads is not None:
+            rows, their_posts = update.threads
+            state.set_threads(rows)
+            state.ledger.set_posts(rows["key"].to_numpy().astype(np.int32), their_posts)
+        if update.marks is not None:
+            state.set_marks(*update.marks)
+        if update.shown is not None:
+            state.shown = extend_log(state.shown, update.shown)
+        self.change = update.change
+        self._told_to_reload |= update.reload
         self.tick()
 
     def tick(self) -> None:
         """Forum time is that of the newest post, and never passes the real time."""
-        self.state.now = min(self._newest_post_at, clock.now()) / clock.SECOND
+        self.state.now = min(self.state.ledger.newest_post_at, clock.now() / clock.SECOND)
 
-
-def _horizon(newest_post_at: int) -> int:
-    return min(newest_post_at, clock.now()) - int(HORIZON) * clock.SECOND
+    def _read_threads(
+        self, connection: Connection, of_threads: ColumnElement[bool], of_posts: ColumnElement[bool]
+    ) -> tuple[pl.DataFrame, Posts]:
+        rows, found = read_threads(connection, of_threads), read_posts(connection, of_posts)
+        deleted = rows["key"].to_numpy()[rows["deleted"].to_numpy()]
+        return rows, whole_threads(found.take(~np.isin(found.thread, deleted)), self._held_since)
 
 
 def _newest_post_at(connection: Connection) -> int:
@@ -123,21 +144,10 @@ def _newest_post_at(connection: Connection) -> int:
     return connection.scalar(newest) or 0
 
 
-def _read_members(connection: Connection, *conditions: ColumnElement[bool]) -> pl.DataFrame:
-    query = select(*members.c["key", "id", "personalise"], IS_PERSON.label("is_person"))
-    return read_frame(connection, query.where(*conditions))
-
-
-def _read_threads(connection: Connection, condition: ColumnElement[bool]) -> pl.DataFrame:
-    is_open = (threads.c.state == "open") & ~threads.c.deleted
-    query = select(
-        *threads.c["key", "id", "title", "url", "deleted"], THREAD_FORUM.label("forum"), is_open.label("is_open")
-    )
-    return read_frame(connection, query.where(condition))
-
-
-def _read_access(connection: Connection) -> tuple[list[Forum], dict[str, Role]]:
+def _read_access(connection: Connection) -> Access:
     rows = connection.execute(select(forums))
-    return [Forum(row.key, row.id, bool(row.public), frozenset(row.groups or ())) for row in rows], roles_by_digest(
-        connection
+    return Access(
+        [Forum(row.key, row.id, bool(row.public), frozenset(row.groups or ())) for row in rows],
+        roles_by_digest(connection),
+        connection.scalar(select(site.c.algorithm)) or DEFAULT_ALGORITHM,
     )

@@ -4,7 +4,7 @@ Foreign keys are left out, since they halve the rate of an import; every writer 
 write lock, and rows that are referred to are never deleted.
 """
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, MetaData, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -19,7 +19,9 @@ site = Table(
     metadata,
     Column("key", Integer, primary_key=True, autoincrement=False),
     Column("last_change", BigInteger, nullable=False),
+    Column("last_impression", BigInteger, nullable=False),
     Column("active_model", Integer),
+    Column("algorithm", Text),  # The default, if an admin has chosen one.
     Column("secret", Text, nullable=False),
 )
 
@@ -98,6 +100,8 @@ models = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("complete", Boolean, nullable=False),
     Column("summary", JSON, nullable=False),
+    Column("network", JSON(none_as_null=True)),
+    Column("rarity", LargeBinary),
 )
 
 edges = Table(
@@ -108,6 +112,37 @@ edges = Table(
     Column("target", Integer, nullable=False),
     Column("weight", Double, nullable=False),
     Column("forum", Integer, nullable=False),  # 0 for every forum.
+)
+
+marks = Table(
+    "marks",
+    metadata,
+    Column("member", Integer, primary_key=True),
+    Column("thread", Integer, primary_key=True),
+    Column("until", BigInteger, nullable=False),  # Only a later post brings the thread back.
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("at", BigInteger, nullable=False, index=True),
+    Column("member", Integer, nullable=False, index=True),
+    Column("thread", Integer, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("request_id", Text),
+)
+
+impressions = Table(
+    "impressions",
+    metadata,
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    Column("at", BigInteger, nullable=False, index=True),
+    Column("member", Integer, nullable=False),
+    Column("request_id", Text, nullable=False),
+    Column("algorithm", Text, nullable=False),
+    Column("is_fallback", Boolean, nullable=False),
+    Column("model", Integer),
+    Column("threads", Text, nullable=False),  # A JSON list of keys.
 )
 
 api_keys = Table(

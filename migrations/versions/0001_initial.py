@@ -40,6 +40,16 @@ def upgrade() -> None:
     op.create_index(("ix_edges_model"), "edges", ["model"])
     op.create_table("erased_members", sa.Column("digest", ID, nullable=False), sa.PrimaryKeyConstraint("digest"))
     op.create_table(
+        "events",
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("member", sa.Integer(), nullable=False),
+        sa.Column("thread", sa.Integer(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("request_id", sa.Text()),
+    )
+    op.create_index(("ix_events_at"), "events", ["at"])
+    op.create_index(("ix_events_member"), "events", ["member"])
+    op.create_table(
         "forums",
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", ID, nullable=False),
@@ -48,6 +58,26 @@ def upgrade() -> None:
         sa.Column("groups", sa.JSON(none_as_null=True)),
         sa.PrimaryKeyConstraint("key"),
         sa.UniqueConstraint("id"),
+    )
+    op.create_table(
+        "impressions",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), autoincrement=False, nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("member", sa.Integer(), nullable=False),
+        sa.Column("request_id", sa.Text(), nullable=False),
+        sa.Column("algorithm", sa.Text(), nullable=False),
+        sa.Column("is_fallback", sa.Boolean(), nullable=False),
+        sa.Column("model", sa.Integer()),
+        sa.Column("threads", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("number"),
+    )
+    op.create_index(("ix_impressions_at"), "impressions", ["at"])
+    op.create_table(
+        "marks",
+        sa.Column("member", sa.Integer(), nullable=False),
+        sa.Column("thread", sa.Integer(), nullable=False),
+        sa.Column("until", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("member", "thread"),
     )
     op.create_table(
         "members",
@@ -66,6 +96,8 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("complete", sa.Boolean(), nullable=False),
         sa.Column("summary", sa.JSON(), nullable=False),
+        sa.Column("network", sa.JSON(none_as_null=True)),
+        sa.Column("rarity", sa.LargeBinary()),
         sa.PrimaryKeyConstraint("version"),
     )
     op.create_table(
@@ -93,7 +125,9 @@ def upgrade() -> None:
         "site",
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("last_change", sa.BigInteger(), nullable=False),
+        sa.Column("last_impression", sa.BigInteger(), nullable=False),
         sa.Column("active_model", sa.Integer()),
+        sa.Column("algorithm", sa.Text()),
         sa.Column("secret", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
     )
@@ -115,6 +149,8 @@ def upgrade() -> None:
         sa.UniqueConstraint("id"),
     )
 
-    site = sa.table("site", sa.column("key"), sa.column("last_change"), sa.column("secret"))
-    op.execute(site.insert().values(key=1, last_change=0, secret=secrets.token_hex(32)))
+    site = sa.table(
+        "site", sa.column("key"), sa.column("last_change"), sa.column("last_impression"), sa.column("secret")
+    )
+    op.execute(site.insert().values(key=1, last_change=0, last_impression=0, secret=secrets.token_hex(32)))
     op.execute(sa.table("forums", sa.column("key"), sa.column("id")).insert().values(key=1, id="default"))
