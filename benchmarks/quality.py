@@ -75,9 +75,7 @@ def main(unseen):
         listers = {name: served(name) for name in EVALUATED} | {"als": Als()}
         with threadpool_limits(1, "blas"):
             result = score_replay(replay(moments(archive, network=network), listers), listers, 1)
-        print(
-            f"{forum}: {result['joins']} joins, {result['buried_joins']} buried; candidates held {result['candidate_share']:.3f}"
-        )
+        print(forum, *(f"{name}={result[name]:g}" for name in ("joins", "buried_joins", "candidate_share")))
         for name, scores in result["algorithms"].items():
             rates |= {(forum, name, part): scores[part]["hit_rate"] for part in PARTS}
             cells = (

@@ -121,7 +121,7 @@ class Client(httpx.Client):
         return self.ok("POST", "/posts", list(posts))
 
     def sidebar(self, user, **params):
-        return self.ok("GET", f"/sidebar/{quote(user, safe='')}", **params)
+        return self.ok("GET", f"/sidebar/{quote(user, safe='')}", **{"record": False, **params})
 
     def offered(self, user, **params):
         return [thread["thread_id"] for thread in self.sidebar(user, **{"size": 100, **params})["threads"]]

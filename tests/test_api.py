@@ -7,7 +7,7 @@ from app import limits
 from tests.sites import START, eventually, post
 
 OPEN_PATHS = {"/healthz", "/readyz"}
-ROLES = {"admin": ("/stats",), "forum": ("/sidebar", "/posts", "/threads", "/users", "/forums")}
+ROLES = {"admin": ("/stats", "/admin"), "forum": ("/sidebar", "/events", "/posts", "/threads", "/users", "/forums")}
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_each_bad_post_is_reported_and_the_rest_are_kept(api):
     faults = {
         "post_id": [None, "", 1.5, True, "x" * 501, "a\0b"],
         "thread_id": [None, [], "a\nb"],
-        "created_at": ["soon", None, True, "1969-01-01T00:00:00Z", 1e300, "0001-01-01T00:00:00+14:00"],
+        "created_at": ["soon", "20240301", None, True, "1969-01-01T00:00:00Z", 1e300, "0001-01-01T00:00:00+14:00"],
         "thread_state": ["locked?"],
         "tags": ["one", [1]],
     }
@@ -144,7 +144,9 @@ def test_only_a_patch_moves_or_reopens_a_thread(api):
     assert "another forum" in receipt["notes"][-1]
     assert api.offered("reader") == []
     api.ok("PATCH", "/threads", [{"thread_id": "1", "forum": "open"}, {"thread_id": "2", "state": "open"}])
-    api.add(post("1", "a", 0, forum="staff"), post("2", "a", 0, thread_state="closed"))
+    receipt = api.add(post("1", "a", 0, forum="staff"), post("2", "a", 0, thread_state="closed", state="hidden"))
+    assert "ignored: 'state'" in receipt["notes"][0]
+    assert "only another PATCH" in receipt["notes"][-1]
     assert set(api.offered("reader")) == {"1", "2"}
 
 
@@ -159,9 +161,22 @@ def test_changes_to_ids_not_yet_seen_are_remembered(site, api):
     assert api.offered("reader") == ["target"]
 
 
+def test_a_split_thread_is_as_private_as_its_source(api):
+    api.ok("PUT", "/forums/staff", {"public": False, "groups": ["mods"]})
+    api.ok("PATCH", "/posts/early", {"thread_id": "split early"})
+    api.add(post("1", "a", 0, forum="staff", post_id="early"), post("1", "a", 1, post_id="late"))
+    api.add(post("2", "a", 0, thread_state="hidden", post_id="hidden"))
+    api.ok("PATCH", "/posts/late", {"thread_id": "split late"})
+    api.ok("PATCH", "/posts/hidden", {"thread_id": "split hidden"})
+    assert api.offered("reader") == []
+    assert set(api.offered("reader", group="mods")) == {"split early", "split late"}
+    api.add(post("split late", "a", 2, forum="default"))
+    assert api.offered("reader") == ["split late"]
+
+
 def test_erasure_is_final(site, api):
     posts = [
-        post(str(n), user, n + turn / 2, user_name=f"{user} name")
+        post(str(n), user, n + turn / 2, user_name=f"{user} name", post_id=f"{n}.{turn}")
         for n in range(3)
         for turn, user in enumerate(["leaver", "b"])
     ]
@@ -169,6 +184,7 @@ def test_erasure_is_final(site, api):
     site.run("learn")
     assert "leaver" in site.run("export", "influence")
     api.ok("DELETE", "/users/leaver")
+    assert [path.name for path in site.folder.glob("site.db*") if b"leaver" in path.read_bytes()] == []
     api.ok("PATCH", "/users/leaver", {"name": "leaver name"})
     assert site.load([*posts, post("3", "leaver", 9)])["duplicates"] == 6
     assert "leaver" not in site.run("export", "influence")

@@ -36,6 +36,7 @@ def test_an_interrupted_import_can_be_run_again(site, monkeypatch):
     with pytest.raises(AssertionError):
         site.load(POSTS)
     assert site.api.stats()["posts"] == 8
+    assert site.api.offered("reader", algorithm="latest") == ["2", "1", "0"]
     assert counts(site.load(POSTS)) == (4, 8, 0)
     eventually(lambda: site.api.offered("reader", algorithm="latest") == ["3", "2", "1", "0"])
 
@@ -56,6 +57,22 @@ def test_overlapping_exports_without_ids_agree(site):
 
     assert load(rows[:3]) == (3, 0, 0)
     assert load([*rows[:0:-1], "1,a,2024-01-01T11:00:00+01:00"]) == (1, 3, 0)
+
+
+def test_the_same_posts_in_another_time_zone_are_not_doubled(site):
+    export = site.file("thread,author,time\n" + "".join(f"{n},a,2024-01-01 10:{n}\n" for n in range(10, 30)))
+    site.run("import", export)
+    assert "another time zone" in site.fails("import", export, "--timezone", "Asia/Kolkata")
+    assert counts(site.json("import", export)) == (0, 20, 0)
+
+
+def test_a_newer_export_deletes_posts(site):
+    site.load([post("spam", "a", 0), post("kept", "a", 1)])
+    assert set(site.api.offered("b")) == {"spam", "kept"}
+    site.load([post("spam", "a", 0, deleted=True), post("more spam", "a", 2, deleted=True)])
+    site.load([post("spam", "a", 0), post("more spam", "a", 2)])
+    eventually(lambda: site.api.offered("b") == ["kept"])
+    assert site.api.stats()["posts"] == 1
 
 
 def test_a_dry_run_reports_and_stores_nothing(site):

@@ -107,6 +107,7 @@ FILES = {
             "%B %d, %Y at %I:%M%p",
         )
     },
+    "compact": dated("%Y%m%d%H%M"),
     "offset": dated("%Y-%m-%d %H:%M:%S%z", 5.5),
     "email date": dated("%a, %d %b %Y %H:%M:%S %z", -3.5),
     "zone name": dated("%d-%b-%Y %I:%M %p PST", -8),
@@ -115,7 +116,7 @@ FILES = {
     "xz": lzma.compress(text().encode()),
     "zip": zipped(posts=text()),
     "json": json.dumps(records(), indent=2),
-    "wrapped json": json.dumps({"users": [{"id": 1}], "posts": records()}),
+    "wrapped json": json.dumps({"users": [{"id": 1}], "topics": records()[:1], "posts": records()}),
     "nested json": json.dumps(
         [{**row, "user_id": None, "author": {"id": row["user_id"]}} for row in records()]
     ).replace('"user_id": null,', ""),
@@ -150,8 +151,9 @@ def test_each_form_holds_the_same_posts(sqlite_site, form):
         (dated("%Y%m%d%H%M", 9), ["--date-format", "%Y%m%d%H%M", "--timezone", "Asia/Tokyo"]),
         (dated("%d-%m-%y %H:%M"), ["--date-format", "day-first"]),
         (text(time=lambda moment: moment.timestamp() / 86_400 + 25569), ["--date-format", "spreadsheet"]),
+        (text().encode() + b"\xe9", ["--encoding", "utf-8"]),
     ],
-    ids=["map", "timezone", "unclear zone", "pattern", "order", "day numbers"],
+    ids=["map", "timezone", "unclear zone", "pattern", "order", "day numbers", "encoding"],
 )
 def test_options_say_what_the_file_cannot(sqlite_site, content, options):
     assert sqlite_site.json("import", sqlite_site.file(content), *options)["accepted"] == 4
@@ -188,6 +190,9 @@ UNUSABLE = {
     "cut parquet": (FILES["parquet"][:-20], [], "cut short"),
     "cut xlsx": (FILES["xlsx"][:-200], [], "cut short"),
     "cut json": (FILES["json"][:-20], [], "not valid JSON"),
+    "nested posts": (json.dumps([{**records()[0], "replies": records()}]), [], "nests further rows under 'replies'"),
+    "two lists": (json.dumps({"topics": records(), "replies": records()}), [], "both have the fields"),
+    "bad encoding": (text(), ["--encoding", "klingon"], "--encoding"),
     "two files": (zipped(one=text(), two=text()), [], "holds 2 files"),
     "two sheets": (workbook(sheets=2), [], "both have the columns"),
 }
@@ -228,10 +233,9 @@ def test_each_rejected_row_has_its_line_and_reason(sqlite_site):
         11: "user_id",
         12: "created_at",
         13: "locked",
-        14: "deleted",
         15: "post_id",
     }
-    assert (summary["accepted"], summary["rejected"]) == (3, 9)
+    assert (summary["accepted"], summary["rejected"]) == (4, 8)
     assert any("read as UTC" in note for note in summary["notes"])
 
 
@@ -259,3 +263,28 @@ def test_regular_lines_are_read_as_any_others_are(titles, line_end):
         return table.head(len(titles)).select("row", pl.col(HEADER).fill_null("").str.strip_chars()).rows()
 
     assert read("") == read("an irregular line")
+
+
+def test_stray_quotes_swallow_no_rows(sqlite_site):
+    titles = ['"Hello', "Plain", 'A monitor of 27"', '"Best" hotel']
+    content = "thread,author,date,title\n" + "".join(f"{n},a,2024-01-15,{title}\n" for n, title in enumerate(titles))
+    summary = sqlite_site.json("import", sqlite_site.file(content), "--dry-run")
+    assert (summary["accepted"], [item["line"] for item in summary["reasons"]]) == (2, [2, 5])
+    sqlite_site.run("import", sqlite_site.file(content.replace(",", "\t")), "--public")
+    assert {thread["title"] for thread in sqlite_site.json("sidebar", "b")["threads"]} == set(titles)
+
+
+def test_a_threads_restrictions_outlive_the_row_or_cell_that_gave_them(sqlite_site):
+    sqlite_site.run("forums", "set", "7", "--group", "staff")
+    sqlite_site.run("forums", "set", "default", "--public")
+    rows = ["1,a,never,7.0,", "1,b,2024-01-15,,", "2,a,never,,2", "2,b,2024-01-15,,", "3,a,2024-01-15,,"]
+    sqlite_site.run("import", sqlite_site.file("\n".join(["thread,author,date,forum,hidden", *rows])), "--public")
+    with xlsxwriter.Workbook(sqlite_site.folder / "merged.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(
+            [["thread", "author", "date", "forum"], [4, "a", "2024-01-15"], [5, "a", "2024-01-15"]]
+        ):
+            sheet.write_row(number, 0, row)
+        sheet.merge_range("D2:D3", "7")
+    sqlite_site.run("import", "merged.xlsx", "--public")
+    assert [thread["thread_id"] for thread in sqlite_site.json("sidebar", "c")["threads"]] == ["3"]

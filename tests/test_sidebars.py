@@ -90,7 +90,7 @@ def test_a_revived_thread_remembers_its_participants(site):
     assert (site.api.offered("v"), set(site.api.offered("b"))) == (["new"], {"ancient", "new"})
     site.api.ok("DELETE", "/threads/new")
     site.api.ok("DELETE", f"/posts/ancient-a-{801 * DAY}")
-    assert site.api.offered("b") == ["ancient"]
+    eventually(lambda: site.api.offered("b") == ["ancient"])
 
 
 def test_deleting_the_newest_post_turns_forum_time_back(site):

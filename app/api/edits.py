@@ -9,6 +9,7 @@ from app import limits
 from app.api.access import AsForum
 from app.api.fields import Id, Link, Name, Strict, TextId
 from app.store import edits
+from app.store.database import Database
 from app.store.forums import declare_forum
 
 router = APIRouter()
@@ -126,6 +127,7 @@ async def edit_member(
 async def erase_member(id_: PathId, live: AsForum) -> None:
     """Erase a member. This is final: their posts stay as a guest's, and no import brings them back."""
     await live.write(lambda write: edits.erase_member(write, id_))
+    await live.change(Database.scrub)
 
 
 @router.put("/forums/{id:path}", tags=["Forums"])

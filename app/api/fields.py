@@ -6,9 +6,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, StringConstraints, WithJsonSchema
 
 from app import limits
-from app.ingest.checks import CONTROL_CHARACTERS, LINK
-
-_has_control_character = re.compile(CONTROL_CHARACTERS).search
+from app.ids import has_control_character
+from app.ingest.checks import LINK
 
 
 def _digits(value: Any) -> Any:
@@ -16,7 +15,7 @@ def _digits(value: Any) -> Any:
 
 
 def _plain(text: str) -> str:
-    if _has_control_character(text):
+    if has_control_character(text):
         raise ValueError("Should hold no line break or other control character")
     return text
 

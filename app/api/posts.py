@@ -1,5 +1,6 @@
 """POST /posts."""
 
+import re
 from datetime import datetime
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -31,6 +32,13 @@ EXAMPLE = {
     "url": "https://forum.example/t/1807",
 }
 
+
+def _refuse_bare_dates(value: object) -> object:
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,8}(\.[0-9]*)?", value):
+        raise ValueError("Should be ISO 8601, such as 2024-03-13T09:05:00Z, or epoch seconds")
+    return value
+
+
 OptionalId = Annotated[Id | None, BeforeValidator(lambda value: None if value == "" else value)]
 # The bound is generous, as long text is cut and not refused. It also makes Pydantic refuse lone surrogates.
 Text = Annotated[str, StringConstraints(max_length=100_000)]
@@ -45,7 +53,7 @@ class Post(BaseModel):
     thread_id: Id
     user_id: OptionalId
     """Null for a guest."""
-    created_at: datetime
+    created_at: Annotated[datetime, BeforeValidator(_refuse_bare_dates)]
     """ISO 8601, UTC if it has no zone; or epoch seconds or milliseconds."""
     forum: OptionalId = None
     title: Text | None = None
@@ -91,6 +99,8 @@ def _receive(items: list[Any], database: Database) -> Receipt:
             tags = orjson.dumps(post.tags).decode() if post.tags else None
             rows.append({**vars(post), "row": index, "created_at": clock.to_micros(post.created_at), "tags": tags})
     table = Table(pl.DataFrame(rows, POST_SCHEMA), rejected=rejections(invalid))
+    if ignored := {name for item in items if isinstance(item, dict) for name in item} - set(Post.model_fields):
+        table.notes.append(f"These fields were ignored: {ascii(sorted(ignored)[:20])[1:-1][:500]}.")
     check_posts(table)
     report = receive_posts(database, table)
     return Receipt(

@@ -6,6 +6,7 @@ from typer import Argument, Option, Typer
 
 from app.cli.terminal import AsJson, note, open_database, print_json, print_table, say
 from app.errors import UserError
+from app.ids import check_id
 from app.roles import Role
 
 keys = Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
@@ -22,7 +23,7 @@ def create_key(
     from app.store import keys as store
 
     with open_database() as database, database.write() as write:
-        key = store.create_key(write, role, name)
+        key = store.create_key(write, role, name and check_id("--name", name))
     if as_json:
         print_json({"id": store.key_id(key), "role": role, "key": key})
     else:
@@ -93,6 +94,8 @@ def set_forum(
 
     if (public and groups) or (public is None and not groups):
         raise UserError("Give either --public, or --private, or one or more --group NAME.")
+    for label, text in [("FORUM", forum), ("--name", name or forum), *(("--group", group) for group in groups or [])]:
+        check_id(label, text)
     with open_database() as database, database.write() as write:
         store.declare_forum(write, forum, public=bool(public), groups=groups or [], name=name)
         row = next(row for row in store.list_forums(write.connection) if row["id"] == forum)

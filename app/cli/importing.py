@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from app.cli.terminal import AsJson, open_database, print_json, progress_bars, say
 from app.errors import UserError
+from app.ids import check_id
 
 REJECTIONS_SHOWN = 10
 
@@ -28,23 +29,25 @@ def import_(
     date_format: Annotated[
         str | None, Option(help="day-first, month-first, spreadsheet, or a pattern such as '%d/%m/%Y %H:%M'.")
     ] = None,
+    encoding: Annotated[str | None, Option(help="The text's encoding, such as utf-8.", show_default="detected")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Report what would happen, and store nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Load posts from a file. Safe to repeat, and to interrupt."""
     from app.ingest.loading import import_posts, preview_import
-    from app.ingest.post_file import read_post_file
+    from app.ingest.post_file import Reading, read_post_file
 
     chosen = dict(_split_map(pair) for pair in maps or [])
+    bots = [check_id("--bot", bot) for bot in bots or []]
     with progress_bars() as progress:
         progress("Reading the file", 0)
-        table = read_post_file(source, chosen, timezone, date_format)
+        table = read_post_file(source, Reading(chosen, timezone, date_format, encoding))
         progress("Reading the file", 1)
         with open_database() as database:
             if dry_run:
                 report = preview_import(database, table, public=public)
             else:
-                report = import_posts(database, table, public=public, bots=bots or [], progress=progress)
+                report = import_posts(database, table, public=public, bots=bots, progress=progress)
 
     notes = [
         *table.notes,

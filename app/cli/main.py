@@ -3,11 +3,12 @@
 import io
 import signal
 import sys
+from typing import Annotated
 
-from typer import Typer
+from typer import Exit, Option, Typer
 
 from app.cli import access, evaluating, importing, models, serving
-from app.cli.terminal import note
+from app.cli.terminal import note, say
 from app.errors import UserError
 
 cli = Typer(
@@ -16,6 +17,23 @@ cli = Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(version("threadlift"))
+        raise Exit
+
+
+@cli.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 cli.command()(serving.demo)
 cli.command("import")(importing.import_)
 cli.command()(models.learn)

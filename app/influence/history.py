@@ -10,8 +10,6 @@ from app.arrays import Flags, Floats, Ints, Keys
 
 HOUR = 3600.0
 DAY = 24 * HOUR
-GUEST = 0
-"""The member key of a post with no author. No member has it."""
 
 SHORTEST_WINDOW = 180 * DAY
 FEWEST_WINDOW_POSTS = 50_000

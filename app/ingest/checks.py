@@ -3,11 +3,11 @@
 import polars as pl
 
 from app import clock, limits
+from app.ids import CONTROL_CHARACTERS
 from app.ingest.table import Table, fault
 from app.store.posts import POST_SCHEMA
 
 IDS = ("post_id", "thread_id", "user_id", "forum", "reply_to")
-CONTROL_CHARACTERS = r"[\x00-\x1f\x7f]"
 # An http(s) address, or a path on the forum's own site.
 LINK = r"^(?i:https?://|/[^/\\\s])[^\x00-\x1f\x7f]*$"
 
@@ -16,6 +16,7 @@ def check_posts(table: Table) -> None:
     """Reject the rows that can't be stored, and tidy the rest."""
     absent = {name: pl.lit(None, dtype) for name, dtype in POST_SCHEMA.items() if name not in table.rows.columns}
     table.rows = table.rows.with_columns(**absent).select(POST_SCHEMA.names())
+    table.rows = table.rows.with_columns(pl.col("deleted").fill_null(False))
     at = pl.col("created_at")
     table.reject(
         [

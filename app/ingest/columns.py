@@ -27,6 +27,8 @@ class Layout:
         for name in chosen:
             if name not in self.names:
                 raise UserError(f"--map: there is no field {name!r}. The fields are {', '.join(self.names)}.")
+            if name in self.required and not chosen[name]:
+                raise UserError(f"--map {name}=: this field is required, so it needs a column.")
         return replace(self, chosen=chosen)
 
     def match(self, header: Sequence[str]) -> dict[str, int]:

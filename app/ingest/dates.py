@@ -11,7 +11,8 @@ ORDERS = ("day-first", "month-first")
 EPOCH_FORMAT = "%s"
 SPREADSHEET_FORMAT = "spreadsheet"
 SPREADSHEET_DAY_OF_1970 = 25569
-# Smaller numbers, such as 20240105 or a spreadsheet's 45296.5, are hardly times before March 1973.
+COMPACT = r"^((?:19|20)[0-9]{2})(0[1-9]|1[0-2])([0-3][0-9])(?:([0-2][0-9])([0-5][0-9])([0-5][0-9])?)?$"
+# Smaller numbers, such as a spreadsheet's 45296.5, are hardly times before March 1973.
 SMALLEST_EPOCH = 10**8
 
 PATTERN = (
@@ -51,6 +52,8 @@ def read_dates(texts: pl.Series, timezone: str | None = None, date_format: str |
     text = pl.col("text")
     iso = text.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="us", strict=False, cache=False).dt.epoch("us")
     frame = texts.rename("text").to_frame()
+    if date_format is None and texts.str.contains(COMPACT).all():
+        frame = frame.select(text.str.pad_end(14, "0").str.replace(COMPACT, "$1-$2-$3 $4:$5:$6"))
     frame = frame.with_columns(
         micros=pl.coalesce(iso, _epoch(text, 0 if date_format == EPOCH_FORMAT else SMALLEST_EPOCH))
     )

@@ -3,7 +3,7 @@
 import csv
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice
 from operator import itemgetter
 
@@ -29,10 +29,21 @@ def read_delimited(text: bytes, layout: Layout) -> Table:
     separator, header = _find_header([line[:10_000].decode(errors="ignore") for line in top], layout)
     names = _split(top[header].decode(errors="ignore"), separator)
     body = text[sum(map(len, top[: header + 1])) :]
-    if _is_regular(body, separator, len(names)):
-        return _read_regular(body, separator, names, header + 2, layout)
+    # Most TSV has no quoting at all, so a title may well begin with a quotation mark.
+    for quote in ['"', None] if separator == "\t" else ['"']:
+        if _is_regular(body, separator, quote, len(names)):
+            return _read_regular(body, separator, quote, names, header + 2, layout)
     broken: list[tuple[int, str]] = []
-    table = read_grid(names, _parse(text.splitlines(keepends=True), header + 1, separator, broken), layout)
+    used = layout.locate(names).values()
+
+    def swallows_rows(cells: list[str]) -> bool:
+        """Two stray quotes make one cell of the rows between them. Only a post's body could rightly look so."""
+        later_lines = (LINE_END.split(cells[at])[1:] for at in used if at < len(cells))
+        return any(line.count(separator) >= len(names) - 1 for lines in later_lines for line in lines)
+
+    table = read_grid(
+        names, _parse(text.splitlines(keepends=True), header + 1, separator, swallows_rows, broken), layout
+    )
     table.rejected = pl.concat([table.rejected, rejections(broken)])
     return table
 
@@ -76,23 +87,31 @@ def _split(line: str, separator: str) -> list[str]:
     ]
 
 
-def _is_regular(body: bytes, separator: str, width: int) -> bool:
+def _is_regular(body: bytes, separator: str, quote: str | None, width: int) -> bool:
     """Whether every line is one well-formed row. Polars reads those ten times as fast, but no others safely."""
-    cell = rf'(?:[^"\r\n{separator}]*|"(?:[^"\r\n]|"")*")'
+    cell = rf'(?:[^"\r\n{separator}]*|"(?:[^"\r\n]|"")*")' if quote else rf"[^\r\n{separator}]*"
     row = rf"{cell}(?:[{separator}]{cell}){{{width - 1}}}"
     is_usual = width <= 100 and separator in USUAL_SEPARATORS
     return is_usual and pl.Series([body]).cast(pl.String).str.contains(rf"^(?:{row}\r?\n)+(?:{row})?$").item()
 
 
-def _read_regular(body: bytes, separator: str, header: list[str], first_line: int, layout: Layout) -> Table:
+def _read_regular(
+    body: bytes, separator: str, quote: str | None, header: list[str], first_line: int, layout: Layout
+) -> Table:
     positions = layout.locate(header)
-    cells = pl.scan_csv(body, has_header=False, separator=separator, infer_schema=False)
+    cells = pl.scan_csv(body, has_header=False, separator=separator, quote_char=quote, infer_schema=False)
     fields = (pl.nth(position).alias(name) for name, position in positions.items())
     rows = cells.select(*fields).with_columns(row=pl.int_range(pl.len()) + first_line).collect()
     return Table(rows, {name: header[position] for name, position in positions.items()})
 
 
-def _parse(lines: list[bytes], done: int, separator: str, broken: list[tuple[int, str]]) -> Iterator[Chunk]:
+def _parse(
+    lines: list[bytes],
+    done: int,
+    separator: str,
+    swallows_rows: Callable[[list[str]], bool],
+    broken: list[tuple[int, str]],
+) -> Iterator[Chunk]:
     """The rows after the first `done` lines. A broken quote costs one line, and not those after it."""
     while done < len(lines):
         remaining = map(bytes.decode, map(lines.__getitem__, range(done, len(lines))))
@@ -106,6 +125,8 @@ def _parse(lines: list[bytes], done: int, separator: str, broken: list[tuple[int
         if reader.line_num == len(rows):
             starts: Sequence[int] = range(done + 1, done + len(rows) + 2)
         else:
+            if (stray := next((at for at, cells in enumerate(rows) if swallows_rows(cells)), None)) is not None:
+                rows, is_broken = rows[:stray], True
             heights = (1 + len(LINE_END.findall(",".join(cells))) for cells in rows)
             starts = list(accumulate(heights, initial=done + 1))
         yield starts[:-1], rows

@@ -15,25 +15,25 @@ from app.ingest.records import read_json, read_parquet, read_workbook
 from app.ingest.table import Table
 
 ZIP, OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
-WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin"}
 # How databases write a missing value into text.
 BLANKS = ["", "\\N", "NULL"]
 
 
-def read_table(path: Path, layout: Layout) -> Table:
+def read_table(path: Path, layout: Layout, encoding: str | None = None) -> Table:
     data = _read_bytes(path)
     if data.startswith(PARQUET):
         table = read_parquet(data, layout)
     elif data.startswith((ZIP, OLD_EXCEL)):
         table = read_workbook(data, layout)
     else:
-        text, encoding = _decode(data, path)
+        text, encoding = _decode(data, path, encoding)
         del data
         if not text.strip():
             raise UserError(f"{path} is empty.")
         table = read_json(text, layout) if _is_json(text) else read_delimited(text, layout)
         if not encoding.lower().startswith("utf") and not text.isascii():
-            table.notes.append(f"The text was read as {encoding}. If accents look wrong, save the file as UTF-8.")
+            table.notes.append(f"The text was read as {encoding}. If accents look wrong, name another with --encoding.")
     cells = pl.exclude("row").str.strip_chars()
     rows = table.rows.with_columns(cells).with_columns(
         pl.when(~pl.exclude("row").is_in(BLANKS)).then(pl.exclude("row"))
@@ -66,14 +66,20 @@ def _unzip(data: bytes, path: Path) -> bytes:
         return archive.read(names[0])
 
 
-def _decode(data: bytes, path: Path) -> tuple[bytes, str]:
+def _decode(data: bytes, path: Path, encoding: str | None) -> tuple[bytes, str]:
     """The text as UTF-8, and the encoding that it had."""
-    encoding = chardet.detect(
-        data, max_bytes=len(data) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
-    )["encoding"]
+    encoding = (
+        encoding
+        or chardet.detect(
+            data, max_bytes=len(data) + 1, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True
+        )["encoding"]
+    )
     if encoding is None:
         raise UserError(f"{path} is not text. Save it as CSV, TSV, JSON, JSON Lines, Parquet or xlsx.")
-    return data.decode(encoding, errors="replace").removeprefix("\ufeff").encode(), encoding
+    try:
+        return data.decode(encoding, errors="replace").removeprefix("\ufeff").encode(), encoding
+    except LookupError as error:
+        raise UserError(f"--encoding: {encoding!r} is unknown. Use a name such as utf-8 or cp1252.") from error
 
 
 def _is_json(text: bytes) -> bool:

@@ -6,6 +6,7 @@ from typing import BinaryIO
 import polars as pl
 
 from app.errors import UserError
+from app.ids import GUEST
 from app.influence.graph import EVERY_FORUM, VIRTUAL_USER, Edges
 from app.ingest.checks import id_faults
 from app.ingest.columns import Layout
@@ -13,7 +14,7 @@ from app.ingest.files import read_table
 from app.ingest.spreadsheets import guard, unguard
 from app.ingest.table import fault
 from app.store.database import Database
-from app.store.identities import GUEST, ensure
+from app.store.identities import ensure
 from app.store.tables import forums, members
 
 GRAPH = Layout(

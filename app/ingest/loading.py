@@ -12,7 +12,7 @@ from app.progress import Progress, silent
 from app.store.database import Database
 from app.store.edits import edit_member
 from app.store.forums import declare_public, undeclared_among
-from app.store.posts import Plan, add_posts, plan_posts
+from app.store.posts import Plan, add_posts, count_shifted, plan_posts
 from app.store.tables import DEFAULT_FORUM
 
 # Live writes get their turn between batches.
@@ -26,6 +26,7 @@ class Report:
     duplicates: int = 0
     undeclared_forums: list[str] = field(default_factory=list)
     unmoved_threads: list[str] = field(default_factory=list)
+    unrestricted_threads: list[str] = field(default_factory=list)
     forum_keys: set[int] = field(default_factory=set)
 
     def count(self, plan: Plan) -> None:
@@ -33,6 +34,7 @@ class Report:
         self.duplicates += plan.duplicates
         self.rejected = pl.concat([self.rejected, plan.conflicts]).sort("row")
         self.unmoved_threads = list(dict.fromkeys(self.unmoved_threads + plan.unmoved_threads))
+        self.unrestricted_threads = list(dict.fromkeys(self.unrestricted_threads + plan.unrestricted_threads))
         self.forum_keys |= plan.thread_forums
 
     def notes(self, how_to_declare: str) -> list[str]:
@@ -47,6 +49,13 @@ class Report:
                 f"Posts name these threads under another forum than the one they are in: "
                 f"{_some(self.unmoved_threads)}. They stay there until PATCH /threads moves them."
             )
+        if self.unrestricted_threads:
+            notes.append(
+                f"Posts would close or hide these threads: {_some(self.unrestricted_threads)}. "
+                "A PATCH has set their state, so only another PATCH changes it."
+            )
+        if self.rejected["reason"].str.contains("is already taken").sum() > max(self.accepted + self.duplicates, 10):
+            notes.append("Most ids are taken. If they restart in each thread, --map post_id= leaves them out.")
         return notes
 
 
@@ -67,19 +76,32 @@ def import_posts(
     """Store any number of posts. It is safe to interrupt, and to repeat."""
     report = Report(table.rejected.sort("row"))
     rows = table.rows
+    public_forums = _named_forums(rows) if public else set()
+
+    def import_batch(batch: pl.DataFrame, presume_new: bool) -> Plan:
+        with database.write() as write:
+            plan = plan_posts(write.connection, batch, presume_new=presume_new)
+            add_posts(write, plan, announce=False)
+            if len(plan.conflicts) < len(batch):
+                declare_public(write, public_forums)
+                for bot in bots:
+                    edit_member(write, bot, {"bot": True})
+        return plan
+
+    _refuse_shifted_copy(database, table)
     try:
         for offset in range(0, len(rows), BATCH):
             progress("Importing posts", offset / len(rows))
-            # Looking up each id is a fifth of the work, and needless while all have been new.
-            report.count(_import_batch(database, rows.slice(offset, BATCH), presume_new=report.accepted == offset))
+            batch = rows.slice(offset, BATCH)
+            try:
+                # Looking up each id is a fifth of the work, and needless while all have been new.
+                report.count(import_batch(batch, presume_new=report.accepted == offset))
+            except IntegrityError:
+                report.count(import_batch(batch, presume_new=False))
         progress("Importing posts", 1)
         _require_usable(report, table.unit)
-        with database.write() as write:
-            for bot in bots:
-                edit_member(write, bot, {"bot": True})
-            if public:
-                declare_public(write, _named_forums(rows))
-            report.undeclared_forums = undeclared_among(write.connection, report.forum_keys)
+        with database.read() as connection:
+            report.undeclared_forums = undeclared_among(connection, report.forum_keys)
     finally:
         # Duplicates too: an earlier run may have been killed before it came this far.
         if report.accepted or report.duplicates:
@@ -90,6 +112,7 @@ def import_posts(
 
 def preview_import(database: Database, table: Table, *, public: bool = False) -> Report:
     """What `import_posts` would report."""
+    _refuse_shifted_copy(database, table)
     report = Report(table.rejected)
     with database.read() as connection:
         plan = plan_posts(connection, table.rows)
@@ -101,16 +124,16 @@ def preview_import(database: Database, table: Table, *, public: bool = False) ->
     return report
 
 
-def _import_batch(database: Database, batch: pl.DataFrame, *, presume_new: bool) -> Plan:
-    try:
-        with database.write() as write:
-            plan = plan_posts(write.connection, batch, presume_new=presume_new)
-            add_posts(write, plan, announce=False)
-    except IntegrityError:
-        if not presume_new:
-            raise
-        return _import_batch(database, batch, presume_new=False)
-    return plan
+def _refuse_shifted_copy(database: Database, table: Table) -> None:
+    """With no post ids, the same file under another --timezone would double every post."""
+    if "post_id" not in table.columns:
+        sample = table.rows.gather_every(len(table.rows) // 200 + 1)
+        with database.read() as connection:
+            if count_shifted(connection, sample) > max(0.8 * len(sample), 5):
+                raise UserError(
+                    "Nothing was imported: these posts seem to be stored already, in another time zone. "
+                    "Give the same --timezone as before, or start again with a new database."
+                )
 
 
 def _named_forums(rows: pl.DataFrame) -> set[str]:

@@ -3,17 +3,19 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
 import polars as pl
 
-from app import limits
+from app import clock, limits
 from app.errors import UserError
-from app.ingest.checks import check_posts
+from app.ingest.checks import IDS, check_posts
 from app.ingest.columns import Layout
 from app.ingest.dates import read_dates
 from app.ingest.files import read_table
 from app.ingest.table import Table, fault
+from app.store.posts import ORDERED_STATES
 
 POSTS = Layout(
     {
@@ -36,8 +38,9 @@ POSTS = Layout(
         "locked": "locked islocked threadlocked topiclocked",
         "closed": "closed isclosed threadclosed topicclosed closedat closeddate",
         "archived": "archived isarchived",
-        "hidden": "hidden ishidden hiddenat private isprivate unlisted",
-        "visible": "visible isvisible",
+        "hidden": "hidden ishidden hiddenat threadhidden topichidden "
+        "threaddeleted topicdeleted private isprivate unlisted",
+        "visible": "visible isvisible threadvisible topicvisible",
         "deleted": "deleted isdeleted deletedat",
     },
     required=("thread_id", "user_id", "created_at"),
@@ -49,39 +52,52 @@ STATES = {
     **dict.fromkeys(["hidden", "unlisted", "private", "deleted", "spam"], "hidden"),
 }
 FLAGS = {
-    **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y", "x", "locked", "closed", "hidden"], True),
-    **dict.fromkeys(["0", "0.0", "false", "f", "no", "n", "open", "0000-00-00 00:00:00"], False),
+    **dict.fromkeys(["true", "t", "yes", "y", "x", "locked", "closed", "hidden"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "open", "0000-00-00 00:00:00"], False),
 }
 FLAG_FIELDS = ("locked", "closed", "archived", "hidden", "visible", "deleted")
 # How R, pandas and Reddit write an id that is not there.
 NO_ID = ["NA", "N/A", "NaN", "null", "[deleted]", "[removed]"]
-ID_FIELDS = ("post_id", "thread_id", "user_id")
 ROUNDED_NUMBER = r"^[0-9]([.,][0-9]+)?E\+[0-9]+$"
 SPREADSHEET_ERROR = r"^#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)$"
 
 
-def read_post_file(
-    path: Path, chosen: Mapping[str, str], timezone: str | None = None, date_format: str | None = None
-) -> Table:
+class Reading(NamedTuple):
+    """What a file can't say for itself."""
+
+    columns: Mapping[str, str] = {}
+    timezone: str | None = None
+    date_format: str | None = None
+    encoding: str | None = None
+
+
+def read_post_file(path: Path, reading: Reading) -> Table:
     """The file's posts, checked."""
-    table = read_table(path, POSTS.choosing(chosen))
-    _read_times(table, timezone, date_format)
-    _read_states(table)
-    _read_ids(table)
+    table = read_table(path, POSTS.choosing(reading.columns), reading.encoding)
+    faults = [*_read_ids(table), *_read_states(table), *_read_times(table, reading)]
+    _share_restrictions(table)
+    table.reject(faults)
+    table.rows = table.rows.with_columns(created_at="micros", deleted="is_deleted", thread_state="state")
     if "tags" in table.columns:
         tags = table.rows["tags"].drop_nulls().unique()
         table.rows = table.rows.with_columns(
             pl.col("tags").replace(tags, pl.Series(map(_tag_list, tags), dtype=pl.String))
         )
     if "post_id" not in table.columns:
-        _require_order(table.rows)
+        _require_order(table)
         table.rows = table.rows.with_columns(post_id=_derive_ids(table.rows))
         table.notes.append("The file has no post ids, so each was made from the post's thread, member and time.")
     check_posts(table)
+    if len(table.rows):
+        first, last = table.rows.select(pl.min("created_at").alias("first"), pl.max("created_at")).row(0)
+        table.notes.append(f"The posts run from {clock.to_iso(first)} to {clock.to_iso(last)}.")
+    if deleted := table.rows["deleted"].sum():
+        table.notes.append(f"Posts that the file marks as deleted, which are stored as such: {deleted:,}.")
     return table
 
 
-def _read_times(table: Table, timezone: str | None, date_format: str | None) -> None:
+def _read_times(table: Table, reading: Reading) -> list[pl.Expr]:
+    timezone, date_format = reading.timezone, reading.date_format
     text = pl.col("created_at")
     if "time_of_day" in table.columns:
         # A workbook's dates may carry a midnight of their own.
@@ -92,59 +108,70 @@ def _read_times(table: Table, timezone: str | None, date_format: str | None) -> 
         )
     dates = read_dates(table.rows["created_at"], timezone, date_format)
     table.rows = table.rows.with_columns(micros=dates.micros)
-    problem = "is not a date and time that exists, or its form needs --date-format"
-    table.reject([fault(pl.col("micros").is_null(), "created_at", problem, quoting="created_at")])
-    table.rows = table.rows.drop("created_at").rename({"micros": "created_at"})
     if dates.zoneless:
         table.notes.append(f"Times with no zone were read as {timezone or 'UTC; --timezone sets another'}.")
+    problem = "is not a date and time that exists, or its form needs --date-format"
+    return [fault(pl.col("micros").is_null(), "created_at", problem, quoting="created_at")]
 
 
-def _read_states(table: Table) -> None:
+def _read_states(table: Table) -> list[pl.Expr]:
     def flag(name: str) -> pl.Expr:
-        """A time, as in `deleted_at`, means yes."""
+        """Any number but 0 means yes, and so does a time, as in `deleted_at`."""
         if name not in table.columns:
             return pl.lit(None, pl.Boolean)
         text = pl.col(name).str.to_lowercase()
-        return text.replace_strict(
-            FLAGS, default=pl.when(text.str.contains(r"[0-9]{4}|[0-9]:[0-9]")).then(True), return_dtype=pl.Boolean
-        )
+        word = text.replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
+        is_time = pl.when(text.str.contains(r"[0-9]{4}|[0-9]:[0-9]")).then(True)
+        return pl.coalesce(word, text.cast(pl.Float64, strict=False).fill_nan(0) != 0, is_time)
 
     def unknown(name: str, meaning: pl.Expr, expected: str) -> pl.Expr:
         return fault(meaning.is_null(), name, f"is not {expected}; --map {name}= leaves the column out", quoting=name)
 
     faults = [unknown(name, flag(name), "yes or no") for name in FLAG_FIELDS if name in table.columns]
-    state = pl.lit(None, pl.String)
+    named = pl.lit(None, pl.String)
     if "thread_state" in table.columns:
-        state = pl.col("thread_state").str.to_lowercase().replace_strict(STATES, default=None)
-        faults.append(unknown("thread_state", state, "open, closed or hidden"))
-    if not faults:
-        return
-    table.reject([*faults, fault(flag("deleted"), "deleted", "the file marks this post as deleted")])
+        named = pl.col("thread_state").str.to_lowercase().replace_strict(STATES, default=None)
+        faults.append(unknown("thread_state", named, "open, closed or hidden"))
     table.rows = table.rows.with_columns(
-        thread_state=pl.when(flag("hidden") | ~flag("visible") | (state == "hidden"))
+        is_deleted=flag("deleted"),
+        state=pl.when(flag("hidden") | ~flag("visible") | (named == "hidden"))
         .then(pl.lit("hidden"))
         .when(flag("locked") | flag("closed") | flag("archived"))
         .then(pl.lit("closed"))
-        .otherwise(state)
+        .otherwise(named),
     )
+    return faults
 
 
-def _read_ids(table: Table) -> None:
+def _read_ids(table: Table) -> list[pl.Expr]:
+    names = [name for name in IDS if name in table.columns]
+    # A forum may well be called NA.
+    optional = pl.col([name for name in names if name != "forum"])
+    rows = table.rows.with_columns(pl.when(~optional.is_in(NO_ID)).then(optional))
+    # pandas writes a column of integers that has a gap as 7.0, 8.0 and so on.
+    ids = pl.col(names)
+    were_integers = ids.str.contains(r"^-?[0-9]+\.0$").all()
+    table.rows = rows.with_columns(pl.when(were_integers).then(ids.str.strip_suffix(".0")).otherwise(ids))
     damage = {
         ROUNDED_NUMBER: "was rounded by a spreadsheet; export ids as text",
         SPREADSHEET_ERROR: "is a spreadsheet error",
     }
-    table.reject(
+    return [
         fault(pl.col(name).str.contains(pattern), name, problem, quoting=name)
-        for name in ID_FIELDS
-        if name in table.columns
+        for name in names
+        if name != "reply_to"
         for pattern, problem in damage.items()
-    )
-    ids = pl.col([name for name in (*ID_FIELDS, "reply_to") if name in table.columns])
-    rows = table.rows.with_columns(pl.when(~ids.is_in(NO_ID)).then(ids))
-    # pandas writes a column of integers that has a gap as 7.0, 8.0 and so on.
-    were_integers = ids.str.contains(r"^-?[0-9]+\.0$").all()
-    table.rows = rows.with_columns(pl.when(were_integers).then(ids.str.strip_suffix(".0")).otherwise(ids))
+    ]
+
+
+def _share_restrictions(table: Table) -> None:
+    """Often only the opening post names the forum or the state. They must hold even if its row is rejected."""
+    shared = []
+    if table.rows["state"].count():
+        shared.append(pl.col("state").cast(ORDERED_STATES).max().over("thread_id").cast(pl.String))
+    if "forum" in table.columns and table.rows["forum"].has_nulls():
+        shared.append(pl.col("forum").fill_null(pl.col("forum").drop_nulls().first().over("thread_id")))
+    table.rows = table.rows.with_columns(shared)
 
 
 def _tag_list(text: str) -> str:
@@ -153,9 +180,11 @@ def _tag_list(text: str) -> str:
     return orjson.dumps([tag for piece in pieces if (tag := piece.strip(" '\0"))][: limits.TAGS]).decode()
 
 
-def _require_order(rows: pl.DataFrame) -> None:
-    threads = rows.drop_nulls(["thread_id", "created_at"]).group_by("thread_id")
-    discussions = threads.agg(pl.col("user_id", "created_at").n_unique()).filter(pl.col("user_id") > 1)
+def _require_order(table: Table) -> None:
+    rows = table.rows.drop_nulls(["thread_id", "created_at"])
+    discussions = (
+        rows.group_by("thread_id").agg(pl.col("user_id", "created_at").n_unique()).filter(pl.col("user_id") > 1)
+    )
     timeless = int((discussions["created_at"] == 1).sum())
     if timeless * 2 > len(discussions):
         raise UserError(
@@ -163,6 +192,8 @@ def _require_order(rows: pl.DataFrame) -> None:
             "threads with replies every post has the same time, probably the thread's. Influence is learned from "
             "who posts after whom, so export each post's own time or id, and name its column with --map."
         )
+    if tied := len(rows.filter(pl.col("user_id").n_unique().over("thread_id", "created_at") > 1)):
+        table.notes.append(f"Posts whose order is unknown, as another in their thread has the same time: {tied:,}.")
 
 
 def _derive_ids(rows: pl.DataFrame) -> pl.Series:

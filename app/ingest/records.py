@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 import pydantic_core
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from app.errors import UserError
 from app.ingest.columns import Layout, simplify
@@ -36,11 +36,7 @@ def read_json(text: bytes, layout: Layout) -> Table:
     except ValueError as error:
         return _read_json_lines(text, layout, error)
     if isinstance(document, dict):
-        # Either one record, or a wrapper such as {"posts": [...]}.
-        lists = [
-            value for value in document.values() if value and isinstance(value, list) and isinstance(value[0], dict)
-        ]
-        document = max([*lists, [document]], key=lambda records: layout.fit(list(_flatten(records[0]))))
+        document = _unwrap(document, layout)
     table = _read_records(list(enumerate(document, 1)), layout)
     table.unit = "item"
     return table
@@ -48,12 +44,18 @@ def read_json(text: bytes, layout: Layout) -> Table:
 
 def read_parquet(data: bytes, layout: Layout) -> Table:
     try:
-        names = list(pl.read_parquet_schema(io.BytesIO(data)))
+        scan = pl.scan_parquet(io.BytesIO(data))
+        nested = [name for name, dtype in scan.collect_schema().items() if isinstance(dtype, pl.Struct)]
+        scan = scan.unnest(nested, separator=".") if nested else scan
+        names = scan.collect_schema().names()
         columns = {name: names[position] for name, position in layout.locate(names).items()}
-        frame = pl.read_parquet(io.BytesIO(data), columns=list(set(columns.values())))
+        frame = scan.select(pl.nth(names.index(column)) for column in set(columns.values())).collect()
+        rows = pl.DataFrame({name: _typed_column(frame[column]) for name, column in columns.items()})
     except pl.exceptions.PolarsError as error:
-        raise UserError(f"The Parquet file is damaged or cut short ({error}). Export it again.") from error
-    rows = pl.DataFrame({name: _typed_column(frame[column]) for name, column in columns.items()})
+        cause = str(error).splitlines()[0]
+        raise UserError(
+            f"The Parquet file is cut short, or a column is not text, a number or a time: {cause}."
+        ) from error
     return Table(rows.with_columns(row=pl.int_range(1, pl.len() + 1)), columns, unit="row")
 
 
@@ -61,8 +63,7 @@ def read_workbook(data: bytes, layout: Layout) -> Table:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = {
-            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in workbook.sheet_names
+            name: _cells(workbook.get_sheet_by_name(name, load_merged_cells=True)) for name in workbook.sheet_names
         }
     except CalamineError as error:
         raise UserError(f"The workbook can't be opened ({error}). Save it again as xlsx, with no password.") from error
@@ -82,6 +83,31 @@ def read_workbook(data: bytes, layout: Layout) -> Table:
     table = read_grid(rows[0], [(range(header + 2, header + len(rows) + 1), rows[1:])], layout)
     table.unit = "row"
     return table
+
+
+def _cells(sheet: CalamineSheet) -> list[list[Any]]:
+    """A merged cell's value holds for each row that it covers."""
+    grid = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or []:
+        for row in grid[top + 1 : bottom + 1]:
+            if column < len(row):
+                row[column] = grid[top][column]
+    return grid
+
+
+def _unwrap(document: dict[str, Any], layout: Layout) -> list[Any]:
+    """The rows of a wrapper such as {"posts": [...]}, or else the one row that the document is."""
+    lists = {name: value for name, value in document.items() if _holds_records(value)}
+    fitting = [name for name in lists if layout.fit(list(_flatten(lists[name][0])))[0] == len(layout.required)]
+    if len(fitting) > 1 and "posts" not in fitting:
+        raise UserError(f"The lists {fitting[0]!r} and {fitting[1]!r} both have the fields. Save each as its own file.")
+    choices = [lists["posts"]] if "posts" in fitting else [*lists.values(), [document]]
+    rows: list[Any] = max(choices, key=lambda records: layout.fit(list(_flatten(records[0]))))
+    return rows
+
+
+def _holds_records(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
 def _read_json_lines(text: bytes, layout: Layout, whole_error: ValueError) -> Table:
@@ -112,6 +138,9 @@ def _read_records(numbered: list[tuple[int, Any]], layout: Layout) -> Table:
     spellings: dict[str, list[str]] = {}
     for key in dict.fromkeys(chain.from_iterable(records)):
         spellings.setdefault(simplify(key), []).append(key)
+    for key in (key for name in ("posts", "replies", "comments") for key in spellings.get(name, ())):
+        if any(_holds_records(record.get(key)) for record in records):
+            raise UserError(f"The file nests further rows under {key!r}. Export them as one flat list.")
     names = [keys[0] for keys in spellings.values()]
     columns = {name: names[position] for name, position in layout.locate(names).items()}
 

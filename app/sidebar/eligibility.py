@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from app.arrays import NO_KEYS, Flags, Keys, kernel
-from app.influence.history import DAY, GUEST
+from app.ids import GUEST
+from app.influence.history import DAY
 from app.sidebar.activity import Activity
 from app.sidebar.ledger import HORIZON, Workspace
 from app.sidebar.state import ForumState, Marks

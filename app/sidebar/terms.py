@@ -20,7 +20,7 @@ EVEN_RARITY: Rarity = np.full(BUCKETS, 64, np.uint8)
 
 def hash_terms(texts: pl.Series) -> Terms:
     lower = texts.fill_null("").str.to_lowercase()
-    data = np.frombuffer(lower.str.join(" ").cast(pl.Binary).item() + b" ", np.uint8)
+    data = np.frombuffer((lower + " ").str.join("").cast(pl.Binary).item(), np.uint8)
     return _hash_terms(data, (lower.str.len_bytes().cast(pl.Int64) + 1).cum_sum().to_numpy(writable=True))
 
 

@@ -19,7 +19,7 @@ from app.sidebar.terms import Rarity, Terms, hash_terms, measure_rarity
 JOINS = 4000
 RIVALS = 31
 BATCH = 64
-STEPS = 150
+STEPS = 200
 EPOCHS = 3
 
 

@@ -7,7 +7,7 @@ both databases, and what a writer has read stays true until it commits.
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -69,6 +69,16 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def scrub(self) -> None:
+        """Empty SQLite's journal, which still holds the pages that an erasure overwrote."""
+        if self.engine.name == "sqlite":
+            with closing(self.engine.raw_connection()) as connection:
+                cursor = connection.cursor()
+                # Writers wait while this does, so it doesn't outwait a long reader.
+                cursor.execute("PRAGMA busy_timeout = 2000")
+                cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                cursor.execute(f"PRAGMA busy_timeout = {1000 * SQLITE_WAIT_SECONDS}")
 
     @contextmanager
     def read(self) -> Iterator[Connection]:

@@ -5,8 +5,10 @@ from typing import Any
 
 from sqlalchemy import or_, select
 
+from app.ids import GUEST
 from app.store.database import Write
-from app.store.identities import GUEST, ensure, erasure_digests
+from app.store.identities import ensure, erasure_digests
+from app.store.moves import inherit_access
 from app.store.posts import DESCRIPTIONS
 from app.store.tables import (
     edges,
@@ -32,7 +34,7 @@ def edit_threads(write: Write, edits: list[tuple[str, Mapping[str, Any]]]) -> No
     for id_, fields in edits:
         values = {**fields, **{f"{name}_at": PINNED for name in DESCRIPTIONS if name in fields}}
         if "forum" in fields:
-            values["forum"] = forum_keys[fields["forum"]]
+            values.update(forum=forum_keys[fields["forum"]], forum_named=True)
         if "state" in fields:
             values = {"deleted": False, "state_pinned": True, **values}
         if values:
@@ -52,7 +54,10 @@ def edit_post(write: Write, id_: str, fields: Mapping[str, Any]) -> None:
         return
     if not connection.execute(post_edits.update().where(post_edits.c.id == id_).values(values)).rowcount:
         connection.execute(post_edits.insert().values(id=id_, **values))
-    write.touched.threads.update(connection.scalars(select(posts.c.thread).where(posts.c.id == id_)))
+    if source := connection.scalar(select(posts.c.thread).where(posts.c.id == id_)):
+        write.touched.threads.add(source)
+        if "thread" in values:
+            inherit_access(write, source, values["thread"])
     moved = posts.update().where(posts.c.id == id_).values(values).returning(posts.c.thread)
     write.touched.threads.update(connection.scalars(moved))
 

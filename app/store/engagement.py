@@ -5,11 +5,12 @@ import polars as pl
 from sqlalchemy import ColumnElement, Connection, func, select, tuple_
 
 from app import clock
+from app.ids import GUEST
 from app.sidebar.ledger import HORIZON
 from app.sidebar.shown import SIDEBARS_KEPT, THREADS_KEPT, Shown
 from app.store.bulk import among, insert_frame, read_frame
 from app.store.database import Database, Write
-from app.store.identities import GUEST, ensure, insert_new, look_up
+from app.store.identities import ensure, insert_new, look_up
 from app.store.tables import events, impressions, marks, members, posts, site, threads
 
 FOREVER = 2**62

@@ -6,7 +6,8 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from app.clock import SECOND
 from app.errors import UserError
-from app.influence.history import GUEST, History, Posts
+from app.ids import GUEST
+from app.influence.history import History, Posts
 from app.sidebar.state import id_order
 from app.store.bulk import among, read_frame
 from app.store.forums import THREAD_FORUM

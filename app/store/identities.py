@@ -6,15 +6,14 @@ from collections.abc import Iterable
 import polars as pl
 from sqlalchemy import Connection, Table, func, select
 
+from app.ids import GUEST
 from app.store.bulk import among, insert_frame, read_frame
 from app.store.database import Write
 from app.store.tables import erased_members, forums, members, site, threads
 
-GUEST = 0
-
 BLANK_ROWS: dict[Table, dict[str, object]] = {
     members: {"name_pinned": False, "bot": False, "personalise": True},
-    threads: {"state": "open", "state_pinned": False, "deleted": False},
+    threads: {"forum_named": False, "state": "open", "state_pinned": False, "deleted": False},
     forums: {},
 }
 

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import polars as pl
 from sqlalchemy import Connection, Table, bindparam, select
 
+from app.clock import DAY
+from app.ids import GUEST
 from app.store.bulk import among, insert_frame, read_frame
 from app.store.database import Write
-from app.store.identities import GUEST, insert_new, look_up
+from app.store.identities import insert_new, look_up
+from app.store.moves import inherit_access
 from app.store.tables import DEFAULT_FORUM_KEY, forums, members, post_edits, posts, threads
 
 POST_SCHEMA = pl.Schema(
@@ -24,13 +27,20 @@ POST_SCHEMA = pl.Schema(
         "reply_to": pl.String,
         "user_name": pl.String,
         "thread_state": pl.String,
+        "deleted": pl.Boolean,
     }
 )
 """A checked post. `row` is its place in its source, for reports."""
 
-STATES = pl.Enum(["open", "closed", "hidden"])
+ORDERED_STATES = pl.Enum(["open", "closed", "hidden"])
 DESCRIPTIONS = ("title", "url", "tags")
-THREAD_COLUMNS = ("forum", "state", "state_pinned", *(f"{name}{at}" for name in DESCRIPTIONS for at in ("", "_at")))
+THREAD_COLUMNS = (
+    "forum",
+    "forum_named",
+    "state",
+    "state_pinned",
+    *(f"{name}{at}" for name in DESCRIPTIONS for at in ("", "_at")),
+)
 CONTENT = {"thread": "thread", "member": "member", "created_at": "time"}
 
 
@@ -46,6 +56,12 @@ class Plan:
     """`row` and `reason` for each post whose id another post has."""
     unmoved_threads: list[str]
     """Those that a post names under another forum than their own."""
+    unrestricted_threads: list[str]
+    """Those that a post would close or hide, had a PATCH not set their state."""
+    deletions: pl.DataFrame
+    """The `id` and `thread` of stored posts that the batch marks as deleted."""
+    moves: pl.DataFrame
+    """The `source` and `thread` of new posts that a PATCH moved before they came."""
 
     @property
     def thread_forums(self) -> set[int]:
@@ -57,7 +73,7 @@ def plan_posts(connection: Connection, batch: pl.DataFrame, *, presume_new: bool
     member_rows = look_up(connection, members, batch["user_id"], "name", "name_pinned")
     thread_rows = look_up(connection, threads, batch["thread_id"], *THREAD_COLUMNS)
     batch = batch.with_columns(
-        thread=_keys("thread_id", thread_rows), member=_keys("user_id", member_rows).fill_null(GUEST), deleted=False
+        thread=_keys("thread_id", thread_rows), member=_keys("user_id", member_rows).fill_null(GUEST)
     )
     batch = _compare(connection, _apply_edits(connection, batch), [] if presume_new else batch["post_id"].to_list())
     clashing = pl.any_horizontal(pl.col(name) != pl.col(f"known_{name}") for name in CONTENT)
@@ -77,6 +93,10 @@ def plan_posts(connection: Connection, batch: pl.DataFrame, *, presume_new: bool
     forum_rows = look_up(connection, forums, batch["forum"])
     batch = batch.with_columns(forum=_keys("forum", forum_rows))
     thread_rows = _describe_threads(thread_rows, batch)
+    overruled = batch.filter(
+        pl.col("thread_state").cast(ORDERED_STATES) > _values("thread_id", thread_rows, "state").cast(ORDERED_STATES)
+    )
+    moves = batch.filter("is_new").select("thread", source=_keys("thread_id", thread_rows))
     elsewhere = batch.filter(pl.col("forum") != _values("thread_id", thread_rows, "forum"))
     return Plan(
         posts=batch.filter("is_new").select("thread", "member", "created_at", "reply_to", "deleted", id="post_id"),
@@ -86,6 +106,9 @@ def plan_posts(connection: Connection, batch: pl.DataFrame, *, presume_new: bool
         duplicates=int((~batch["is_new"]).sum()),
         conflicts=conflicts,
         unmoved_threads=elsewhere["thread_id"].unique(maintain_order=True).to_list(),
+        unrestricted_threads=overruled["thread_id"].unique(maintain_order=True).to_list(),
+        deletions=batch.filter("deleted", ~pl.col("is_new")).select("thread", id="post_id"),
+        moves=moves.filter(pl.col("thread") != pl.col("source")).unique(),
     )
 
 
@@ -94,10 +117,29 @@ def add_posts(write: Write, plan: Plan, *, announce: bool = True) -> None:
     insert_new(write, forums, plan.forums)
     _save(write, members, plan.members, ["name"])
     _save(write, threads, plan.threads, list(THREAD_COLUMNS))
+    for target, source in plan.moves.iter_rows():
+        inherit_access(write, source, target)
     insert_frame(write.connection, posts, plan.posts)
+    if not plan.deletions.is_empty():
+        marked = among(write.connection, posts.c.id, plan.deletions["id"].to_list()) & ~posts.c.deleted
+        deleting = posts.update().where(marked).values(deleted=True).returning(posts.c.thread)
+        write.touched.threads.update(write.connection.scalars(deleting))
     write.touched.threads.update(plan.threads.filter("changed", ~pl.col("is_new"))["key"])
     if announce:
         write.touched.threads.update(plan.posts["thread"].unique())
+
+
+def count_shifted(connection: Connection, batch: pl.DataFrame) -> int:
+    """How many of these posts are not stored, while one is that differs from it only by a time zone's offset."""
+    query = (
+        select(threads.c.id.label("thread_id"), members.c.id.label("user_id"), posts.c.created_at.label("stored_at"))
+        .join_from(posts, threads, threads.c.key == posts.c.thread)
+        .join(members, members.c.key == posts.c.member)
+        .where(among(connection, threads.c.id, batch["thread_id"].to_list()))
+    )
+    gap = (pl.col("created_at") - pl.col("stored_at")).abs()
+    pairs = batch.join(read_frame(connection, query), on=["thread_id", "user_id"])
+    return pairs.filter(gap.min().over("row") > 0, gap <= DAY, gap % (DAY // 96) == 0)["row"].n_unique()
 
 
 def _keys(ids: str, rows: pl.DataFrame) -> pl.Expr:
@@ -132,12 +174,13 @@ def _compare(connection: Connection, batch: pl.DataFrame, ids: list[str]) -> pl.
 def _describe_threads(rows: pl.DataFrame, batch: pl.DataFrame) -> pl.DataFrame:
     """Posts can name a thread's forum once, describe it, and close or hide it. They never reopen it."""
     told = batch.group_by(id="thread_id").agg(
-        told_forum=pl.col("forum").drop_nulls().first(), told_state=pl.col("thread_state").cast(STATES).max()
+        told_forum=pl.col("forum").drop_nulls().first(), told_state=pl.col("thread_state").cast(ORDERED_STATES).max()
     )
     rows = rows.join(told, on="id", maintain_order="left")
-    stricter = ~pl.col("state_pinned") & (pl.col("told_state") > pl.col("state").cast(STATES))
+    stricter = ~pl.col("state_pinned") & (pl.col("told_state") > pl.col("state").cast(ORDERED_STATES))
     updates = {
-        "forum": pl.coalesce("forum", "told_forum"),
+        "forum": pl.when("forum_named").then("forum").otherwise(pl.coalesce("told_forum", "forum")),
+        "forum_named": pl.col("forum_named") | pl.col("told_forum").is_not_null(),
         "state": pl.when(stricter).then(pl.col("told_state").cast(pl.String)).otherwise("state"),
     }
     for name in DESCRIPTIONS:

@@ -5,6 +5,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, inspect, text
 
 from app.errors import UserError
+from app.store.tables import metadata
 
 # A wheel holds the migrations beside this file; a checkout holds them at its top.
 PACKAGED = Path(__file__).with_name("migrations")
@@ -17,6 +18,7 @@ def migrate(engine: Engine) -> None:
     revisions = sorted(path.name.split("_")[0] for path in (MIGRATIONS / "versions").glob("*.py"))
     with engine.connect() as connection:
         revision = _revision(connection)
+        clashing = revision is None and set(inspect(connection).get_table_names()).intersection(metadata.tables)
     if revision == revisions[-1]:
         return
     if revision is not None and revision not in revisions:
@@ -24,6 +26,9 @@ def migrate(engine: Engine) -> None:
             f"The database has schema {revision}, from a newer release or another program. "
             "Upgrade Threadlift, or set THREADLIFT_DATABASE_URL to a database of its own."
         )
+    # Unless another process made them a moment ago.
+    if clashing and "erased_members" not in clashing:
+        raise UserError(f"The database has a table {min(clashing)!r} already. Give Threadlift a database of its own.")
 
     from alembic import command
     from alembic.config import Config

@@ -60,7 +60,8 @@ threads = Table(
     metadata,
     Column("key", Integer, primary_key=True, autoincrement=False),
     Column("id", ID, nullable=False, unique=True),
-    Column("forum", Integer),  # Null until a post names one.
+    Column("forum", Integer),  # Null for the default forum.
+    Column("forum_named", Boolean, nullable=False),  # By a post or a PATCH.
     Column("state", Text, nullable=False),
     Column("state_pinned", Boolean, nullable=False),
     Column("deleted", Boolean, nullable=False),

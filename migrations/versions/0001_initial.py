@@ -136,6 +136,7 @@ def upgrade() -> None:
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", ID, nullable=False),
         sa.Column("forum", sa.Integer()),
+        sa.Column("forum_named", sa.Boolean(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("state_pinned", sa.Boolean(), nullable=False),
         sa.Column("deleted", sa.Boolean(), nullable=False),
