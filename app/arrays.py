@@ -34,6 +34,11 @@ def vector_kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, error_model="numpy", fastmath={"contract"})(function))
 
 
+def inner_kernel(function: Function) -> Function:
+    """Compile a step that allocates nothing. It counts no references to arrays, which would cost more than its work."""
+    return cast(Function, numba.njit(cache=True, error_model="numpy", _nrt=False, forceinline=True)(function))
+
+
 def grown(array: Records, length: int) -> Records:
     """The array itself if it is long enough, or a longer copy padded with zeros."""
     if length <= len(array):

@@ -3,3 +3,11 @@
 
 class UserError(Exception):
     """A failure that the user can mend. Its message names the cause and the remedy."""
+
+
+class MissingError(UserError):
+    """What was named does not exist."""
+
+
+class BusyError(UserError):
+    """It may work later."""

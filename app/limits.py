@@ -8,3 +8,10 @@ BATCH = 10_000
 QUERY_LIST = 500
 SIDEBAR_SIZE = 100
 BODY_BYTES = 16 * 2**20
+QUEUED_JOBS = 100
+SIMULATED_THREADS = 10**9
+"""Groups × runs × threads."""
+SIMULATED_SIDEBARS = 10**11
+"""Groups × members × threads; for RPA, times its samples."""
+SIMULATED_CELLS = 5 * 10**8
+"""The memory of one group: members × threads × the larger of 25 and RPA's samples."""

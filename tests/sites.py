@@ -1,7 +1,10 @@
 """A site as its owner meets it: through the command, and over HTTP from a real server."""
 
 import json
+import os
 import socket
+import subprocess
+import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager
@@ -106,6 +109,14 @@ class Site(ExitStack):
             server.should_exit = True
             thread.join()
 
+    def start(self, *arguments, **variables):
+        """A command in a process of its own, which is killed when the test ends."""
+        log = self.enter_context((self.folder / "processes.log").open("a"))
+        command = [sys.executable, "-m", "app.cli", *map(str, arguments)]
+        process = self.enter_context(subprocess.Popen(command, env={**os.environ, **variables}, stderr=log, stdout=log))
+        self.callback(process.kill)
+        return process
+
     @cached_property
     def api(self):
         return self.enter_context(self.server())
@@ -128,6 +139,13 @@ class Client(httpx.Client):
 
     def scores(self, user, **params):
         return {thread["thread_id"]: thread["score"] for thread in self.sidebar(user, **params)["threads"]}
+
+    def job(self, job_id):
+        return self.ok("GET", f"/jobs/{job_id}")
+
+    def finished(self, job_id):
+        eventually(lambda: self.job(job_id)["status"] not in ("queued", "running"), 200)
+        return self.job(job_id)
 
     def stats(self):
         return self.ok("GET", "/stats")

@@ -1,5 +1,6 @@
 """Put the service together."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -8,7 +9,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app import limits
-from app.api import admin, edits, events, posts, problems, sidebar, status
+from app.api import admin, edits, events, jobs, posts, problems, sidebar, status
 from app.api.live import Live
 from app.settings import Settings, load_settings
 from app.store.database import Database
@@ -19,6 +20,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        # A write gives up the interpreter lock some hundred times, and under load would wait 5 ms to regain it.
+        sys.setswitchinterval(5e-5)
         with Database(settings.database_url) as database:
             app.state.live = live = Live(database, settings)
             async with live.following():
@@ -34,7 +37,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redirect_slashes=False,
     )
     problems.handle_errors(app)
-    for module in (sidebar, events, posts, edits, admin, status):
+    app.add_middleware(sidebar.Shortcut)
+    for module in (sidebar, events, posts, edits, admin, jobs, status):
         app.include_router(module.router, responses=problems.RESPONSES)
     app.openapi()["components"]["schemas"].update(problems.problem_schemas())
     return app

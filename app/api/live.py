@@ -9,8 +9,10 @@ from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 import numpy as np
+from sqlalchemy import Connection
 
 from app.api.impressions import ImpressionLog
+from app.jobs.queue import Jobs
 from app.settings import Settings
 from app.sidebar.compose import warm_up
 from app.store.database import UNAVAILABLE, Database, Write
@@ -31,6 +33,7 @@ class Live:
         self.database = database
         self.settings = settings
         self.impressions = ImpressionLog(database, settings.retention_days)
+        self.jobs = Jobs(database)
         self._ids = random.Random()
         self.rng = np.random.default_rng()
         self.replica = Replica.load(database)
@@ -55,6 +58,13 @@ class Live:
                 return change(write)
 
         return await self.change(transact)
+
+    async def read(self, query: Callable[[Connection], Result]) -> Result:
+        def run() -> Result:
+            with self.database.read() as connection:
+                return query(connection)
+
+        return await asyncio.to_thread(run)
 
     async def change(self, work: Callable[[Database], Result]) -> Result:
         result = await asyncio.to_thread(work, self.database)
@@ -83,6 +93,7 @@ class Live:
             self._stopping.set()
             await loops
             await self.impressions.flush()
+            self.jobs.close()
 
     async def _repeat(self, step: Callable[[], Awaitable[None]], seconds: float) -> None:
         failing = False
@@ -103,11 +114,15 @@ class Live:
                 await asyncio.wait_for(self._stopping.wait(), seconds)
 
     async def _reload(self) -> None:
-        """Build a new replica while the old one goes on serving and following."""
+        """Build a new replica, or load a new model, while the old one goes on serving and following."""
         if self.replica.needs_reload:
             replica = await asyncio.to_thread(Replica.load, self.database)
             async with self._syncing:
                 await self._catch_up(replica)
+        elif self.replica.active_model != self.replica.state.model.version:
+            model = await asyncio.to_thread(self.replica.read_active_model, self.database)
+            await self.sync()  # So that the state has every member whom the model names.
+            self.replica.state.model = model
 
     async def _catch_up(self, replica: Replica) -> None:
         """Bring a replica up to date, and serve from it."""

@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from app.errors import UserError
+from app.errors import BusyError, MissingError, UserError
 from app.store.database import UNAVAILABLE
 
 MEDIA_TYPE = "application/problem+json"
@@ -59,7 +59,7 @@ def field_faults(errors: Sequence[Mapping[str, Any]]) -> list[FieldFault]:
             message = "Send JSON, with the header Content-Type: application/json"
         if len(place) > 1 and place[0] in ("body", "query", "path"):
             del place[0]
-        faults.append(FieldFault(field=".".join(place) or "post", message=message))
+        faults.append(FieldFault(field=".".join(place) or "item", message=message))
     return faults
 
 
@@ -74,19 +74,29 @@ def problem(
     return Response(orjson.dumps(body.model_dump(exclude=None if faults else {"errors"})), status, headers, MEDIA_TYPE)
 
 
+def refusal(error: HTTPException) -> Response:
+    return problem(error.status_code, error.detail, headers=error.headers)
+
+
+def invalid_input(errors: Sequence[Mapping[str, Any]]) -> Response:
+    faults = field_faults(errors)
+    return problem(422, summarise(faults), faults)
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> Response:
-        return problem(error.status_code, error.detail, headers=error.headers)
+        return refusal(error)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        faults = field_faults(error.errors())
-        return problem(422, summarise(faults), faults)
+        return invalid_input(error.errors())
 
     @app.exception_handler(UserError)
     async def mendable(request: Request, error: UserError) -> Response:
-        return problem(422, str(error))
+        if isinstance(error, BusyError):
+            return problem(429, str(error), headers={"Retry-After": "5"})
+        return problem(404 if isinstance(error, MissingError) else 422, str(error))
 
     async def unavailable(request: Request, error: Exception) -> Response:
         logger.warning("The database failed a request: %s", error)

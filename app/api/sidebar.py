@@ -1,23 +1,23 @@
 """GET /sidebar/{user}."""
 
-from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 import orjson
-from fastapi import APIRouter, Path, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from pydantic import Field, ValidationError
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app import clock, limits
 from app.api.access import AsForum, authorise
 from app.api.fields import Strict, TextId
+from app.api.problems import invalid_input, refusal
 from app.roles import Role
 from app.sidebar.algorithms import Algorithm
 from app.sidebar.compose import Sidebar, describe, rank
 from app.sidebar.eligibility import find_viewer
 
+PREFIX = "/sidebar/"
 HEADERS = {"Cache-Control": "private, no-store"}
 REPEATABLE = ("forum", "exclude", "group")
 EXAMPLE = {
@@ -58,23 +58,32 @@ class SidebarRequest(SidebarQuery):
     user: TextId
 
 
-class LeanRoute(APIRoute):
-    """Documented from its signature like any route, but served with one validation and no injection."""
+class Shortcut:
+    """Serves sidebars with one validation, ahead of FastAPI's routing and injection, which cost as much as ranking."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        async def handle(request: Request) -> Response:
-            live = await authorise(request, Role.FORUM)
-            query = _parse(request.scope["query_string"], request.scope["path_params"]["user"])
-            return await get_sidebar(query.user, query, live)
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
 
-        return handle
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
+        if not path.startswith(PREFIX) or scope.get("method") != "GET":
+            return await self.app(scope, receive, send)
+        try:
+            live = await authorise(Request(scope), Role.FORUM)
+            query = _parse(scope["query_string"], path.removeprefix(PREFIX))
+            response = await get_sidebar(query.user, query, live)
+        except HTTPException as error:
+            response = refusal(error)
+        except ValidationError as error:
+            response = invalid_input(error.errors())
+        return await response(scope, receive, send)
 
 
-router = APIRouter(route_class=LeanRoute, tags=["Sidebars"])
+router = APIRouter(tags=["Sidebars"])
 
 
 @router.get(
-    "/sidebar/{user:path}",
+    PREFIX + "{user:path}",
     response_model=Sidebar,
     responses={200: {"content": {"application/json": {"example": EXAMPLE}}}},
 )
@@ -106,7 +115,4 @@ def _parse(query_string: bytes, user: str) -> SidebarRequest:
         else:
             fields[name] = value
     fields["user"] = user
-    try:
-        return SidebarRequest.model_validate(fields)
-    except ValidationError as error:
-        raise RequestValidationError(error.errors()) from error
+    return SidebarRequest.model_validate(fields)

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from app.charts import check_chart_path, evaluation_chart, save_chart
+from app.charts.files import check_chart_path, save_charts
+from app.charts.jobs import evaluation_charts
 from app.cli.terminal import AsJson, ChartFile, choose, open_database, print_json, print_table, progress_bars, say
 from app.sidebar.algorithms import EVALUATED, EVALUATED_JOINS
 
@@ -21,13 +22,11 @@ def evaluate(
     from app.settings import load_settings
 
     names = choose("--algorithm", algorithms, EVALUATED)
-    if chart:
-        check_chart_path(chart)
+    check_chart_path(chart)
     with open_database() as database, progress_bars() as progress:
         days = load_settings().window_days
         result = job.evaluate(database, names, forum=forum, joins=joins, window_days=days, progress=progress)
-    if chart:
-        save_chart(evaluation_chart(result), chart)
+    save_charts(evaluation_charts(result), chart)
     if as_json:
         print_json(result)
     else:

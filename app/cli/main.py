@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from app.cli import access, evaluating, importing, models, serving
+from app.cli import access, evaluating, importing, models, serving, simulating, workers
 from app.cli.terminal import note, say
 from app.errors import UserError
 
@@ -38,8 +38,11 @@ cli.command()(serving.demo)
 cli.command("import")(importing.import_)
 cli.command()(models.learn)
 cli.command()(serving.serve)
+cli.command()(workers.worker)
 cli.command()(models.sidebar)
 cli.command()(evaluating.evaluate)
+cli.command()(simulating.simulate)
+cli.add_typer(models.models, name="models")
 cli.add_typer(models.export, name="export")
 cli.add_typer(access.keys, name="keys")
 cli.add_typer(access.forums, name="forums")

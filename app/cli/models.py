@@ -1,4 +1,4 @@
-"""threadlift learn, sidebar and export."""
+"""threadlift learn, models, sidebar and export."""
 
 import sys
 from pathlib import Path
@@ -12,6 +12,7 @@ from app.errors import UserError
 from app.sidebar.algorithms import Algorithm
 
 export = Typer(help="Write data to stdout.", no_args_is_help=True)
+models = Typer(help="List the models, and go back to an earlier one.", no_args_is_help=True)
 
 
 def learn(
@@ -41,6 +42,36 @@ def learn(
     origin = graph or f"{result['posts']:,} posts, {result['since'][:10]} to {result['until'][:10]}"
     size = f"{result['edges']:,} edges and {result['members']:,} members"
     return say(f"Model {result['model_version']} is active: {size}, from {origin}.")
+
+
+@models.command("list")
+def list_models(as_json: AsJson = False) -> None:
+    """List the models that are kept, newest first."""
+    from app.store import models as store
+
+    with open_database() as database, database.read() as connection:
+        listed = store.list_models(connection)
+    if as_json:
+        return print_json(listed)
+    states = ("pinned" if row["pinned"] else "active" if row["active"] else "" for row in listed)
+    return print_table(
+        ["Version", "Created", "Source", "Edges", "Members", "State"],
+        [
+            [row["version"], row["created_at"], row["source"], f"{row['edges']:,}", f"{row['members']:,}", state]
+            for row, state in zip(listed, states, strict=True)
+        ],
+    )
+
+
+@models.command("activate")
+def activate_model(version: Annotated[int, Argument(help="From `models list`.")], as_json: AsJson = False) -> None:
+    """Go back to an earlier model. Scheduled relearning leaves it in place, until you run `learn`."""
+    from app.store import models as store
+
+    with open_database() as database, database.write() as write:
+        store.activate_model(write, version)
+        model = store.find_model(write.connection)
+    return print_json(model) if as_json else say(f"Model {version} is active, and stays so until you relearn.")
 
 
 def sidebar(

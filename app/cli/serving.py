@@ -4,12 +4,14 @@ import json
 import os
 import socket
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from app.cli.terminal import note, open_database, progress_bars, say
+from app.cli.workers import supervised_worker
 from app.errors import UserError
 
 Host = Annotated[str, Option(help="The address to listen on.")]
@@ -17,16 +19,22 @@ Port = Annotated[int, Option(min=1, max=65535, help="The port to listen on.")]
 
 
 def serve(
-    host: Host = "127.0.0.1", port: Port = 8000, workers: Annotated[int, Option(min=1, help="API processes.")] = 1
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    workers: Annotated[int, Option(min=1, help="API processes.")] = 1,
+    worker: Annotated[bool, Option(help="Also start a job worker.")] = True,
 ) -> None:
-    """Serve the API."""
+    """Serve the API, with a job worker in its own process."""
     import uvicorn
 
     _require_free(host, port)
     open_database().close()  # A bad URL or schema fails here, with one message.
     note("Loading the forum. The first start also compiles the rankers, which takes a little while.")
-    # Paths name members, so they are not logged.
-    uvicorn.run("app.api.application:create_app", factory=True, host=host, port=port, workers=workers, access_log=False)
+    with supervised_worker() if worker else nullcontext():
+        # Paths name members, so they are not logged.
+        uvicorn.run(
+            "app.api.application:create_app", factory=True, host=host, port=port, workers=workers, access_log=False
+        )
 
 
 def demo(host: Host = "127.0.0.1", port: Port = 8000) -> None:

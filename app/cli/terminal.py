@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -14,8 +14,11 @@ from app.errors import UserError
 from app.progress import Progress
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from app.store.database import Database
 
+Model = TypeVar("Model", bound="BaseModel")
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 ChartFile = Annotated[Path | None, typer.Option(help="Also draw a chart, into a .png, .svg or .pdf file.")]
 
@@ -33,6 +36,18 @@ def choose(option: str, given: list[str] | None, choices: Sequence[str]) -> list
         if name not in choices:
             raise UserError(f"{option}: {name!r} is not one of {', '.join(choices)}.")
     return list(dict.fromkeys(given or choices))
+
+
+def validated(model: type[Model], options: dict[str, Any]) -> Model:
+    """The options that were given, checked as they are over HTTP."""
+    from pydantic import ValidationError
+
+    try:
+        return model.model_validate({name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        option = f"--{str(fault['loc'][0]).replace('_', '-')}: " if fault["loc"] else ""
+        raise UserError(f"{option}{fault['msg'].removeprefix('Value error, ')}.") from error
 
 
 def printable(text: object) -> str:

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,13 @@ from app.sidebar.terms import Terms
 from app.sidebar.training import adapt_network, terms_by_thread
 from app.store.database import Database
 from app.store.history import read_history, read_titles
-from app.store.models import complete_model, save_edges
+from app.store.models import Basis, complete_model, read_basis, save_edges
+
+
+class Reading(NamedTuple):
+    history: History
+    terms: Terms
+    basis: Basis
 
 
 def learn(
@@ -27,10 +33,12 @@ def learn(
     since: int | None = None,
     until: int | None = None,
     window_days: float | None = None,
+    scheduled: bool = False,
     progress: Progress = silent,
 ) -> dict[str, Any]:
     progress("Reading posts", 0)
-    history, terms = _read(database, forum, until)
+    reading = _read(database, forum, until)
+    history = reading.history
     progress("Reading posts", 1)
     times = history.posts.at
     if not len(times) or (since is not None and times[-1] < since / clock.SECOND):
@@ -46,29 +54,34 @@ def learn(
         "until": clock.to_iso(int(used[-1] * clock.SECOND)),
         "forum": forum,
     }
-    return _save(database, learn_edges(history, start, progress=progress), history, terms, summary, progress)
+    return _save(database, learn_edges(history, start, progress=progress), reading, summary, progress, scheduled)
 
 
 def load_graph(database: Database, path: Path, progress: Progress = silent) -> dict[str, Any]:
     """The file gives the influence weights. `tabi-live`'s first factor still comes from the posts."""
-    return _save(database, load_edges(database, path), *_read(database), {"source": "graph"}, progress)
+    return _save(database, load_edges(database, path), _read(database), {"source": "graph"}, progress)
 
 
-def _read(database: Database, forum: str | None = None, until: int | None = None) -> tuple[History, Terms]:
+def _read(database: Database, forum: str | None = None, until: int | None = None) -> Reading:
     with database.read() as connection:
         history = read_history(connection, forum=forum, until=until)
-        return history, terms_by_thread(history, read_titles(connection))
+        return Reading(history, terms_by_thread(history, read_titles(connection)), read_basis(connection))
 
 
 def _save(
-    database: Database, edges: Edges, history: History, terms: Terms, summary: dict[str, Any], progress: Progress
+    database: Database,
+    edges: Edges,
+    reading: Reading,
+    summary: dict[str, Any],
+    progress: Progress,
+    scheduled: bool = False,
 ) -> dict[str, Any]:
     summary = {**summary, **_sizes(edges)}
     # The database writes the edges while we fit the network.
     with ThreadPoolExecutor(1) as pool:
-        saving = pool.submit(save_edges, database, edges, summary, progress)
-        network, rarity = adapt_network(history, terms, progress=progress)
-    complete_model(database, saving.result(), edges, network, rarity)
+        saving = pool.submit(save_edges, database, edges, reading.basis, summary, progress)
+        network, rarity = adapt_network(reading.history, reading.terms, progress=progress)
+    complete_model(database, saving.result(), network, rarity, pinned=summary["source"] == "graph", scheduled=scheduled)
     return {"model_version": saving.result(), **summary}
 
 

@@ -4,5 +4,5 @@ from typing import Literal, get_args
 
 Algorithm = Literal["tabi-live", "tabi", "teabif", "latest", "newest", "hot", "random", "none"]
 
-EVALUATED = tuple(name for name in get_args(Algorithm) if name != "none")
+EVALUATED: tuple[Algorithm, ...] = tuple(name for name in get_args(Algorithm) if name != "none")
 EVALUATED_JOINS = 5000

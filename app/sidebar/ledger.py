@@ -97,6 +97,17 @@ class Ledger:
         self.activity = activity.Activity(self._threads, participants, own_posts, self._is_person, self._terms, order)
 
 
+def ledger_of(posts: Posts, is_person: Flags, thread_forum: Keys, terms: Terms | None = None) -> Ledger:
+    """One that holds these posts, and knows every member and thread."""
+    ledger = Ledger()
+    ledger.set_members(np.arange(len(is_person), dtype=np.int32), is_person)
+    terms = np.zeros((1, TERMS_PER_THREAD), np.uint16) if terms is None else terms
+    ledger.set_threads(np.arange(len(thread_forum), dtype=np.int32), thread_forum, terms)
+    ledger.reserve(posts)
+    ledger.append(posts)
+    return ledger
+
+
 def whole_threads(posts: Posts, since: float) -> Posts:
     """The posts of the threads that have one since then."""
     active = np.zeros(posts.thread.max(initial=0) + 1, np.bool_)

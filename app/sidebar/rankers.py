@@ -59,13 +59,9 @@ def _tabi_live(ask: Ask) -> list[Pick]:
 
 def _tabi(ask: Ask) -> list[Pick]:
     activity, slots, graph = ask.state.ledger.activity, ask.state.ledger.workspace.slots, ask.state.model.graph
-    member, threads = ask.viewer.member, ask.threads
-    peers = tabi.peer_pull(activity, graph.incoming, slots, member, threads)
-    content = tabi.content_pull(activity, graph.virtual, member, threads)
-    chances = peers + content - peers * content
-    best, scores = tabi.best_with_followers(activity, graph, slots, member, threads, chances, ask.size, tabi.NO_LIMIT)
+    best, scores, peers, content = tabi.rank_tabi(activity, graph, slots, ask.viewer.member, ask.threads, ask.size)
     return [
-        Pick(int(threads[at]), score, "peers" if peers[at] else "your_forum" if content[at] else "active")
+        Pick(int(ask.threads[at]), score, "peers" if peers[at] else "your_forum" if content[at] else "active")
         for at, score in zip(best, scores.tolist(), strict=True)
     ]
 

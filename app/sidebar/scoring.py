@@ -60,3 +60,17 @@ def _exposure(sidebars: pl.Series, live_threads: int) -> dict[str, Any]:
     ranks = np.arange(threads - len(counts), threads) + 1
     gini = float(2 * (ranks @ counts) / (threads * counts.sum()) - (threads + 1) / threads) if len(counts) else None
     return {"threads_shown": len(counts), "share_of_threads": len(counts) / threads, "gini": gini}
+
+
+def score_table(result: dict[str, Any]) -> pl.DataFrame:
+    """A row for each algorithm, kind of join and kind of member."""
+    rows = [
+        (name, joins, members, rates["joins"], rates["hit_rate"], *(rates["ci95"] or (None, None)))
+        for name, scores in result["algorithms"].items()
+        for joins in ("all", "buried")
+        for members, rates in (
+            ("all", scores[joins]),
+            *((kind, scores[joins][kind]) for kind in ("new", "established")),
+        )
+    ]
+    return pl.DataFrame(rows, ["algorithm", "joins", "members", "count", "hit_rate", "low", "high"], orient="row")

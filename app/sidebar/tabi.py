@@ -11,6 +11,18 @@ NO_LIMIT = 2**31
 
 
 @kernel
+def rank_tabi(
+    activity: Activity, graph: Graph, slots: Keys, member: int, threads: Keys, size: int
+) -> tuple[Ints, Floats, Floats, Floats]:
+    """The positions and scores of the best threads, and every thread's `peer_pull` and `content_pull`."""
+    peers = peer_pull(activity, graph.incoming, slots, member, threads)
+    content = content_pull(activity, graph.virtual, member, threads)
+    chances = peers + content - peers * content
+    best, scores = best_with_followers(activity, graph, slots, member, threads, chances, size, NO_LIMIT)
+    return best, scores, peers, content
+
+
+@kernel
 def peer_pull(activity: Activity, incoming: Adjacency, slots: Keys, member: int, threads: Keys) -> Floats:
     """1 − ∏(1 − w(u, v)) over each thread's participants u, without τ."""
     low, high = incoming.starts[member], incoming.starts[member + 1]

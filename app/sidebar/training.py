@@ -11,7 +11,7 @@ from app.influence.history import History
 from app.progress import Progress, silent
 from app.sidebar.eligibility import FRESH_THREADS, eligible_threads, unrestricted_viewer
 from app.sidebar.features import FEATURES, describe_candidates
-from app.sidebar.ledger import Ledger, held_since, whole_threads
+from app.sidebar.ledger import held_since, ledger_of, whole_threads
 from app.sidebar.live import POOL
 from app.sidebar.network import Network, Weights, default_network
 from app.sidebar.terms import Rarity, Terms, hash_terms, measure_rarity
@@ -63,9 +63,7 @@ def collect_examples(
     join_times = history.posts.at[history.joins()][-count:]
     posts = whole_threads(history.posts, held_since(join_times[0]) if len(join_times) else np.inf)
     joins = np.flatnonzero(History(posts, history.thread_forum, history.is_person).joins())[-count:]
-    ledger = Ledger()
-    ledger.set_members(np.arange(len(history.is_person), dtype=np.int32), history.is_person)
-    ledger.set_threads(np.arange(len(terms), dtype=np.int32), history.thread_forum, terms)
+    ledger = ledger_of(posts.take(slice(0)), history.is_person, history.thread_forum, terms)
     ledger.reserve(posts)
 
     # Recent threads are the close rivals, so they are sampled most.

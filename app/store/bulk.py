@@ -1,6 +1,7 @@
 """Move whole columns in and out of the database, in one statement and with no Python object per row."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -22,24 +23,27 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DBAPIError
 
+FEW = 100
 POLARS_TYPES: dict[type, pl.DataType] = {int: pl.Int64(), float: pl.Float64(), str: pl.String(), bool: pl.Boolean()}
 
 
 def read_frame(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.DataFrame:
-    """The query's rows, in no promised order."""
-
-    def gather(column: ColumnElement[Any]) -> ColumnElement[Any]:
-        values = cast(column, Integer) if column.type.python_type is bool else column
-        if connection.dialect.name == "sqlite":
-            return func.json_group_array(values, type_=Text)
-        return cast(func.array_to_json(func.array_agg(values)), Text)
-
-    columns = list(query.subquery().c)
-    lists = connection.execute(select(*map(gather, columns))).one()
+    """The rows of a query with no grouping or limit, in no promised order."""
+    columns = list(query.selected_columns)
+    gathered = (_gather(connection.dialect.name, column) for column in columns)
+    lists = connection.execute(query.with_only_columns(*gathered, maintain_column_froms=True)).one()
     return pl.DataFrame(
         pl.Series(column.name, orjson.loads(text or "[]"), POLARS_TYPES[column.type.python_type], strict=False)
         for column, text in zip(columns, lists, strict=True)
     )
+
+
+@lru_cache(256)
+def _gather(dialect: str, column: ColumnElement[Any]) -> ColumnElement[Any]:
+    values = cast(column, Integer) if column.type.python_type is bool else column
+    if dialect == "sqlite":
+        return func.json_group_array(values, type_=Text)
+    return cast(func.array_to_json(func.array_agg(values)), Text)
 
 
 def insert_frame(connection: Connection, table: Table, frame: pl.DataFrame) -> None:
@@ -63,6 +67,8 @@ def insert_frame(connection: Connection, table: Table, frame: pl.DataFrame) -> N
 def among(connection: Connection, column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
     """`column IN values`, for any number of values."""
     if connection.dialect.name == "sqlite":
+        if len(values) <= FEW:  # Quicker to build.
+            return column.in_(list(values))
         listed = func.json_each(orjson.dumps(list(values)).decode()).table_valued("value")
         return column.in_(select(listed.c.value))
     return column == any_(literal(list(values), ARRAY(Text if column.type.python_type is str else BigInteger)))

@@ -98,6 +98,8 @@ class Database:
             yield Write(connection, touched)
             entry = {name: list(value) if isinstance(value, set) else value for name, value in vars(touched).items()}
             connection.execute(changes.insert(), {"number": number, "touched": entry})
+            if touched.threads or touched.members or touched.reload:
+                connection.execute(site.update().values(revision=number))
             if number % 100 == 0:
                 connection.execute(changes.delete().where(changes.c.number <= number - CHANGES_KEPT))
 

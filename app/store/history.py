@@ -48,7 +48,7 @@ def read_history(connection: Connection, *, forum: str | None = None, until: int
     keys = thread_rows["key"].to_numpy()
     thread_forum = np.zeros(max(keys.max(initial=0), found.thread.max(initial=0)) + 1, np.int32)
     thread_forum[keys] = thread_rows["forum"].to_numpy()
-    wanted = thread_forum >= DEFAULT_FORUM_KEY if forum is None else thread_forum == _forum_key(connection, forum)
+    wanted = thread_forum >= DEFAULT_FORUM_KEY if forum is None else thread_forum == forum_key(connection, forum)
 
     people = read_frame(connection, select(members.c.key).where(IS_PERSON))["key"].to_numpy()
     is_person = np.zeros(max(people.max(initial=0), found.member.max(initial=0)) + 1, np.bool_)
@@ -71,7 +71,7 @@ def read_threads(connection: Connection, condition: ColumnElement[bool]) -> pl.D
     return read_frame(connection, query.where(condition))
 
 
-def _forum_key(connection: Connection, id_: str) -> int:
+def forum_key(connection: Connection, id_: str) -> int:
     key: int | None = connection.scalar(select(forums.c.key).where(forums.c.id == id_))
     if key is None:
         raise UserError(f"There is no forum {id_!r}. `threadlift forums list` shows them.")

@@ -41,10 +41,12 @@ def look_up(connection: Connection, table: Table, ids: pl.Series, *columns: str)
 
 def insert_new(write: Write, table: Table, rows: pl.DataFrame) -> None:
     """Create those rows from `look_up` that are new."""
+    if not rows["is_new"].any():
+        return
     rows = rows.filter("is_new").drop("is_new")
     blanks = {name: pl.lit(value) for name, value in BLANK_ROWS[table].items() if name not in rows.columns}
     insert_frame(write.connection, table, rows.with_columns(**blanks))
-    write.touched.access |= table is forums and not rows.is_empty()
+    write.touched.access |= table is forums
 
 
 def ensure(write: Write, table: Table, ids: Iterable[str]) -> dict[str, int]:

@@ -183,7 +183,7 @@ def _describe_threads(rows: pl.DataFrame, batch: pl.DataFrame) -> pl.DataFrame:
         "forum_named": pl.col("forum_named") | pl.col("told_forum").is_not_null(),
         "state": pl.when(stricter).then(pl.col("told_state").cast(pl.String)).otherwise("state"),
     }
-    for name in DESCRIPTIONS:
+    for name in (name for name in DESCRIPTIONS if batch[name].count()):
         earliest = (
             batch.lazy()
             .select("is_new", "created_at", name, id="thread_id")
@@ -201,19 +201,22 @@ def _describe_threads(rows: pl.DataFrame, batch: pl.DataFrame) -> pl.DataFrame:
 
 
 def _name_members(rows: pl.DataFrame, batch: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.filter(pl.col("key") != GUEST)
+    if not batch["user_name"].count():
+        return rows.with_columns(changed=False)
     told = batch.group_by(id="user_id").agg(told_name=pl.col("user_name").drop_nulls().last())
-    rows = rows.filter(pl.col("key") != GUEST).join(told, on="id", maintain_order="left")
+    rows = rows.join(told, on="id", maintain_order="left")
     name = pl.when("name_pinned").then("name").otherwise(pl.coalesce("told_name", "name"))
     return _updated(rows, {"name": name}).drop("told_name")
 
 
 def _updated(rows: pl.DataFrame, updates: dict[str, pl.Expr]) -> pl.DataFrame:
     after = rows.with_columns(**updates)
-    return after.with_columns(changed=pl.any_horizontal(after[name].ne_missing(rows[name]) for name in updates))
+    return after.with_columns(changed=pl.any_horizontal(pl.col(name).ne_missing(rows[name]) for name in updates))
 
 
 def _save(write: Write, table: Table, rows: pl.DataFrame, columns: list[str]) -> None:
     insert_new(write, table, rows.drop("changed"))
-    changed = rows.filter("changed", ~pl.col("is_new")).select(*columns, row_key="key")
-    if not changed.is_empty():
+    if (is_edited := rows["changed"] & ~rows["is_new"]).any():
+        changed = rows.filter(is_edited).select(*columns, row_key="key")
         write.connection.execute(table.update().where(table.c.key == bindparam("row_key")), changed.to_dicts())

@@ -15,6 +15,7 @@ from app.influence.history import Posts
 from app.roles import Role
 from app.sidebar.compose import DEFAULT_ALGORITHM
 from app.sidebar.ledger import held_since, whole_threads
+from app.sidebar.model import Model
 from app.sidebar.shown import Shown, extend_log
 from app.sidebar.state import Forum, ForumState
 from app.store.bulk import among
@@ -22,7 +23,7 @@ from app.store.database import Database, touched_between
 from app.store.engagement import read_marks, read_shown
 from app.store.history import read_members, read_posts, read_threads
 from app.store.keys import roles_by_digest
-from app.store.models import read_model
+from app.store.models import active_version, read_model
 from app.store.tables import forums, marks, members, posts, site, threads
 
 POSITION = select(site.c.last_change, site.c.last_impression, site.c.active_model)
@@ -39,6 +40,7 @@ class Update:
     """Each part is None where nothing changed."""
 
     change: int
+    model_version: int | None
     reload: bool = False
     access: Access | None = None
     members: pl.DataFrame | None = None
@@ -58,6 +60,8 @@ class Replica:
         """By the digest of each key."""
         self.algorithm = DEFAULT_ALGORITHM
         self.change = 0
+        self.active_model: int | None = None
+        """The version that `state` should have."""
         self._told_to_reload = False
         self._held_since = held_since
 
@@ -74,6 +78,7 @@ class Replica:
             held = select(posts.c.thread).where(posts.c.created_at >= since)
             update = Update(
                 change,
+                version,
                 access=_read_access(connection),
                 members=read_members(connection),
                 threads=replica._read_threads(connection, threads.c.key.in_(held), posts.c.thread.in_(held)),
@@ -86,13 +91,13 @@ class Replica:
 
     def read_update(self, database: Database) -> Update | None:
         with database.read() as connection:
-            change, last_impression, _ = connection.execute(POSITION).one()
+            change, last_impression, version = connection.execute(POSITION).one()
             if change == self.change:
                 return None
             touched = touched_between(connection, self.change, change)
             if touched is None:
                 raise LogGapError
-            update = Update(change, touched.reload, _read_access(connection) if touched.access else None)
+            update = Update(change, version, touched.reload, _read_access(connection) if touched.access else None)
             new_or_changed = members.c.key >= self.state.next_member
             if touched.members:
                 new_or_changed |= among(connection, members.c.key, touched.members)
@@ -106,6 +111,10 @@ class Replica:
             if last_impression > self.state.shown.newest:
                 update.shown = read_shown(connection, self.state.shown.newest, last_impression)
             return update
+
+    def read_active_model(self, database: Database) -> Model:
+        with database.read() as connection:
+            return read_model(connection, active_version(connection))
 
     def apply(self, update: Update) -> None:
         state = self.state
@@ -122,7 +131,7 @@ class Replica:
             state.set_marks(*update.marks)
         if update.shown is not None:
             state.shown = extend_log(state.shown, update.shown)
-        self.change = update.change
+        self.change, self.active_model = update.change, update.model_version
         self._told_to_reload |= update.reload
         self.tick()
 

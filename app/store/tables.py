@@ -20,7 +20,9 @@ site = Table(
     Column("key", Integer, primary_key=True, autoincrement=False),
     Column("last_change", BigInteger, nullable=False),
     Column("last_impression", BigInteger, nullable=False),
+    Column("revision", BigInteger, nullable=False),  # The last change that a model could learn from.
     Column("active_model", Integer),
+    Column("model_pinned", Boolean),  # So that scheduled relearning leaves it in place.
     Column("algorithm", Text),  # The default, if an admin has chosen one.
     Column("secret", Text, nullable=False),
 )
@@ -100,6 +102,8 @@ models = Table(
     Column("version", Integer, primary_key=True, autoincrement=False),
     Column("created_at", BigInteger, nullable=False),
     Column("complete", Boolean, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("threads", Integer, nullable=False),  # How many the site had.
     Column("summary", JSON, nullable=False),
     Column("network", JSON(none_as_null=True)),
     Column("rarity", LargeBinary),
@@ -145,6 +149,8 @@ impressions = Table(
     Column("model", Integer),
     Column("threads", Text, nullable=False),  # A JSON list of keys.
 )
+
+workers = Table("workers", metadata, Column("id", ID, primary_key=True), Column("seen_at", BigInteger, nullable=False))
 
 api_keys = Table(
     "api_keys",

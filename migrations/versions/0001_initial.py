@@ -37,7 +37,7 @@ def upgrade() -> None:
         sa.Column("weight", sa.Double(), nullable=False),
         sa.Column("forum", sa.Integer(), nullable=False),
     )
-    op.create_index(("ix_edges_model"), "edges", ["model"])
+    op.create_index("ix_edges_model", "edges", ["model"])
     op.create_table("erased_members", sa.Column("digest", ID, nullable=False), sa.PrimaryKeyConstraint("digest"))
     op.create_table(
         "events",
@@ -47,8 +47,8 @@ def upgrade() -> None:
         sa.Column("type", sa.Text(), nullable=False),
         sa.Column("request_id", sa.Text()),
     )
-    op.create_index(("ix_events_at"), "events", ["at"])
-    op.create_index(("ix_events_member"), "events", ["member"])
+    op.create_index("ix_events_at", "events", ["at"])
+    op.create_index("ix_events_member", "events", ["member"])
     op.create_table(
         "forums",
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
@@ -71,7 +71,7 @@ def upgrade() -> None:
         sa.Column("threads", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("number"),
     )
-    op.create_index(("ix_impressions_at"), "impressions", ["at"])
+    op.create_index("ix_impressions_at", "impressions", ["at"])
     op.create_table(
         "marks",
         sa.Column("member", sa.Integer(), nullable=False),
@@ -95,6 +95,8 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("complete", sa.Boolean(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("threads", sa.Integer(), nullable=False),
         sa.Column("summary", sa.JSON(), nullable=False),
         sa.Column("network", sa.JSON(none_as_null=True)),
         sa.Column("rarity", sa.LargeBinary()),
@@ -118,15 +120,17 @@ def upgrade() -> None:
         sa.Column("deleted", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index(("ix_posts_created_at"), "posts", ["created_at"])
-    op.create_index(("ix_posts_member"), "posts", ["member"])
-    op.create_index(("ix_posts_thread"), "posts", ["thread"])
+    op.create_index("ix_posts_created_at", "posts", ["created_at"])
+    op.create_index("ix_posts_member", "posts", ["member"])
+    op.create_index("ix_posts_thread", "posts", ["thread"])
     op.create_table(
         "site",
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("last_change", sa.BigInteger(), nullable=False),
         sa.Column("last_impression", sa.BigInteger(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("active_model", sa.Integer()),
+        sa.Column("model_pinned", sa.Boolean()),
         sa.Column("algorithm", sa.Text()),
         sa.Column("secret", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
@@ -149,9 +153,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key"),
         sa.UniqueConstraint("id"),
     )
-
-    site = sa.table(
-        "site", sa.column("key"), sa.column("last_change"), sa.column("last_impression"), sa.column("secret")
+    op.create_table(
+        "workers",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("seen_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
     )
-    op.execute(site.insert().values(key=1, last_change=0, last_impression=0, secret=secrets.token_hex(32)))
+
+    site = sa.table("site", *map(sa.column, ["key", "last_change", "last_impression", "revision", "secret"]))
+    op.execute(site.insert().values(key=1, last_change=0, last_impression=0, revision=0, secret=secrets.token_hex(32)))
     op.execute(sa.table("forums", sa.column("key"), sa.column("id")).insert().values(key=1, id="default"))

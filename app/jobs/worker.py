@@ -1,0 +1,107 @@
+"""A process that runs jobs, starts those that are due, and takes over those of workers that have died."""
+
+import logging
+import os
+import time
+import uuid
+from contextlib import suppress
+
+from dbos import DBOS, DBOSPortableJSONSerializer
+
+from app import clock
+from app.jobs import workflows
+from app.jobs.queue import APPLICATION, VERSION, Jobs, system_url
+from app.settings import Settings
+from app.store.database import UNAVAILABLE, Database
+from app.store.models import active_version, is_relearning_due
+from app.store.workers import beat, forget_workers, read_beats
+
+BEAT_SECONDS = 1.5
+LAPSE_SECONDS = 10
+RETRY_SECONDS = 600
+"""Before a scheduled run that failed is tried again."""
+PRUNE_SECONDS = 3600
+
+logger = logging.getLogger("threadlift")
+
+
+class Worker:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self._id = uuid.uuid4().hex
+        self._jobs = Jobs(database)
+        self._beats: dict[str, tuple[int, float]] = {}
+        """Each worker's last beat, and when we first saw it. So no two machines' clocks need agree."""
+        self._prune_at = 0.0
+
+    def run(self) -> None:
+        """Until an exception, such as that of Ctrl-C. Other workers then take over its jobs at once."""
+        with self._database.write() as write:
+            beat(write, self._id)
+        try:
+            self._launch()
+            while True:
+                self._keep_house()
+                time.sleep(BEAT_SECONDS)
+        finally:
+            with suppress(*UNAVAILABLE), self._database.write() as write:
+                forget_workers(write, [self._id])
+
+    def _launch(self) -> None:
+        DBOS(
+            config={
+                "name": APPLICATION,
+                "system_database_url": system_url(self._database),
+                "application_version": VERSION,
+                "executor_id": self._id,
+                "serializer": DBOSPortableJSONSerializer(),
+                "log_level": "WARNING",
+                "sys_db_pool_size": 8,
+            }
+        )
+        workflows.register(self._database, self._settings)
+        DBOS.launch()
+        # A queue for each kind, so that none holds up another.
+        for kind in ("relearn", "sync"):
+            DBOS.register_queue(kind, global_concurrency=1, polling_interval_sec=0.5)
+        for kind in ("evaluation", "simulation"):
+            DBOS.register_queue(kind, worker_concurrency=1, polling_interval_sec=0.5)
+        DBOS.register_queue(workflows.PARTS_QUEUE, worker_concurrency=os.cpu_count(), polling_interval_sec=0.5)
+        logger.info("The worker is ready")
+
+    def _keep_house(self) -> None:
+        try:
+            self._take_over()
+            self._start_due_jobs()
+            self._prune()
+        except Exception as error:
+            if self._beats:
+                logger.error("The worker can't keep house: %s", error, exc_info=not isinstance(error, UNAVAILABLE))
+            self._beats = {}  # The others may not have been able to beat either.
+
+    def _take_over(self) -> None:
+        running = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+        with self._database.write() as write:
+            beat(write, self._id)
+            now, beats = time.monotonic(), read_beats(write.connection)
+            self._beats = {
+                worker: self._beats[worker] if self._beats.get(worker, [None])[0] == at else (at, now)
+                for worker, at in beats.items()
+            }
+            lapsed = {worker for worker, (_, since) in self._beats.items() if now - since > LAPSE_SECONDS}
+            forget_workers(write, lapsed)
+        if dead := {str(workflow.executor_id) for workflow in running} - (beats.keys() - lapsed):
+            DBOS.recover_workflows(list(dead))
+
+    def _start_due_jobs(self) -> None:
+        with self._database.read() as connection:
+            is_due, version = is_relearning_due(connection, self._settings.relearn_hours), active_version(connection)
+        if is_due and not self._jobs.latest(1, kind="relearn", status="running"):
+            self._jobs.relearn(scheduled_as=f"{version or 0}-{int(time.time() // RETRY_SECONDS)}")
+
+    def _prune(self) -> None:
+        if time.monotonic() > self._prune_at:
+            self._prune_at = time.monotonic() + PRUNE_SECONDS
+            cutoff = clock.to_iso(max(clock.now() - int(self._settings.retention_days * clock.DAY), 0))
+            old = DBOS.list_workflows(completed_before=cutoff, load_input=False, load_output=False, limit=10_000)
+            DBOS.delete_workflows([workflow.workflow_id for workflow in old])

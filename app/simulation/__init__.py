@@ -1,0 +1,1 @@
+"""The TABI paper's posting model, its allocations and its experiments."""

@@ -1,0 +1,76 @@
+"""Run a setting's groups: draw the first participants, allocate sidebars, and count who follows."""
+
+from collections.abc import Callable, Iterator
+from math import ceil
+
+import numpy as np
+
+from app.arrays import Floats
+from app.errors import UserError
+from app.simulation.allocations import allocate_random, allocate_tabi, allocate_teabif
+from app.simulation.cascade import EXISTING, Statuses, make_schedule, make_worlds, to_hazards
+from app.simulation.gains import allocate_rpa, greatest_lift
+from app.simulation.parameters import Simulation
+from app.simulation.posting import Group, first_participants, new_participants
+from app.simulation.scenario import Scenario
+from app.simulation.visits import visit_chances
+
+Outcome = dict[str, float]
+"""The mean of new participants under each algorithm, with `existing` participants and the `upper_bound`."""
+
+STREAMS = ("first", "runs", "bound", "rpa", "random", "teabif", "tabi")
+BOUND_SAMPLES = 2000
+"""Over all groups."""
+FEWEST_OUTCOMES = 20
+
+
+def checked_visits(setting: Simulation, scenario: Scenario) -> Floats:
+    visits = visit_chances(setting, scenario.ranks.exponent)
+    if setting.boost < visits[setting.slot - 1]:
+        raise UserError(
+            f"boost should be at least the chance of a visit without a sidebar, {visits[setting.slot - 1]:.3g}."
+        )
+    return visits
+
+
+def run_group(scenario: Scenario, setting: Simulation, number: int) -> Iterator[Outcome]:
+    """It depends only on the seed and the group's number. A lone group's runs come in batches, to give an interval."""
+    seeds = np.random.default_rng([setting.seed, number]).integers(2**63, size=len(STREAMS))
+    keys = dict(zip(STREAMS, seeds.tolist(), strict=True))
+    visits, same_slot = checked_visits(setting, scenario), setting.reading == "same_slot"
+    past = make_schedule(visits, 0, 1, setting.slot - 1, same_slot)
+    future = make_schedule(visits, setting.boost, setting.slot, setting.slots, same_slot)
+    graph, pull, content, size = scenario.graph, scenario.pull, scenario.content, setting.sidebar_size
+    worlds = make_worlds(len(content), 1, setting.slots)
+
+    statuses, pending = first_participants(
+        worlds, keys["first"], past, pull, graph.outgoing, content, to_hazards(content).cumsum(), setting.threads
+    )
+    group = Group(statuses, pending, to_hazards(pending).cumsum(axis=1))
+    allocators: dict[str, Callable[[], Statuses]] = {
+        "none": lambda: statuses,
+        "random": lambda: allocate_random(statuses, size, np.random.default_rng(keys["random"])),
+        "teabif": lambda: allocate_teabif(statuses, scenario.chain, size, np.random.default_rng(keys["teabif"])),
+        "tabi": lambda: allocate_tabi(statuses, graph, size, np.random.default_rng(keys["tabi"])),
+        "rpa": lambda: allocate_rpa(
+            make_worlds(len(content), setting.threads * setting.rpa_samples, setting.slots),
+            keys["rpa"],
+            future,
+            pull,
+            group,
+            size,
+        ),
+    }
+    names = [name for name in setting.algorithms if name != "rpa" or number < setting.rpa_groups]
+    allocations = np.stack([allocators[name]() for name in names])
+    totals = new_participants(worlds, keys["runs"], future, pull, group.hazards, allocations, setting.runs)
+
+    batches = min(FEWEST_OUTCOMES, setting.runs) if setting.groups == 1 else 1
+    samples = min(ceil(BOUND_SAMPLES / (setting.groups * batches)), 100)
+    for batch, runs in enumerate(np.array_split(totals, batches)):
+        outcome = dict(zip(names, runs.mean(axis=0).tolist(), strict=True))
+        if not same_slot:
+            sampled = make_worlds(len(content), samples, setting.slots)
+            lift = greatest_lift(sampled, keys["bound"] ^ batch, future, pull, group, size)
+            outcome["upper_bound"] = outcome["none"] + lift
+        yield {**outcome, "existing": int((statuses == EXISTING).sum())}

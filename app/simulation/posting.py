@@ -1,0 +1,95 @@
+"""The paper's Algorithm 3, which gives threads their first participants, and Algorithm 4, which counts the rest."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from app.arrays import Floats, Ints, Keys, inner_kernel, long_kernel
+from app.influence.graph import Adjacency
+from app.simulation.cascade import EXISTING, NEVER, Pull, Schedule, Statuses, Worlds, draw_moved, mix, undo, unfold
+
+
+class Group(NamedTuple):
+    """Threads at the start of the sidebars' slot. Each array is by thread and member."""
+
+    statuses: Statuses
+    pending: Floats
+    """The chance that a post which the member has yet to read will move them."""
+    hazards: Floats
+    """The running hazards of `pending`."""
+
+
+@long_kernel
+def first_participants(
+    worlds: Worlds,
+    key: int,
+    schedule: Schedule,
+    pull: Pull,
+    edges: Adjacency,
+    content: Floats,
+    hazards: Floats,
+    threads: int,
+) -> tuple[Statuses, Floats]:
+    """Algorithm 3, as the `statuses` and `pending` of a group. `content` is w(τ, v), with its running `hazards`.
+
+    Who has read what is not drawn, since no allocation can see it. `pending` follows from the posts by Bayes' rule.
+    """
+    members = len(content)
+    statuses, pending = np.zeros((threads, members), np.uint8), np.empty((threads, members))
+    moved, absences = np.empty(members, np.int32), schedule.absences[0, :, schedule.last]
+    for thread in range(threads):
+        world, status = mix(key, thread), statuses[thread]
+        size = unfold(worlds, 0, world, schedule, pull, status, moved[: draw_moved(hazards, world, moved)])[0]
+        posts = [
+            (change.posts_at, change.member)
+            for change in worlds.log[:size]
+            if change.posts_at != NEVER and change.posts_at < change.posted
+        ]
+        undo(worlds, 0, size)
+        unmoved, waiting = 1 - content, content * absences[1]
+        for slot, source in sorted(posts):
+            if status[source] == EXISTING:
+                continue
+            status[source] = EXISTING
+            for edge in range(edges.starts[source], edges.starts[source + 1]):
+                target, weight = edges.keys[edge], edges.weights[edge]
+                ready = slot + (not schedule.same_slot or target < source)
+                waiting[target] += unmoved[target] * weight * absences[ready]
+                unmoved[target] *= 1 - weight
+        for member in range(members):
+            may_come = status[member] != EXISTING and waiting[member] > 0
+            pending[thread, member] = waiting[member] / (waiting[member] + unmoved[member]) if may_come else 0.0
+    return statuses, pending
+
+
+@long_kernel
+def new_participants(
+    worlds: Worlds, key: int, schedule: Schedule, pull: Pull, hazards: Floats, allocations: Statuses, runs: int
+) -> Ints:
+    """Algorithm 4: the new participants of all threads, by run and allocation."""
+    totals = np.zeros((runs, len(allocations)), np.int64)
+    moved = np.empty(hazards.shape[1], np.int32)
+    for thread in range(len(hazards)):
+        _run_thread(worlds, mix(key, thread), schedule, pull, hazards[thread], allocations, thread, moved, totals)
+    return totals
+
+
+@inner_kernel
+def _run_thread(
+    worlds: Worlds,
+    key: int,
+    schedule: Schedule,
+    pull: Pull,
+    hazards: Floats,
+    allocations: Statuses,
+    thread: int,
+    moved: Keys,
+    totals: Ints,
+) -> None:
+    for run in range(len(totals)):
+        world = mix(key, run)
+        count = draw_moved(hazards, world, moved)
+        for allocation in range(len(allocations)):
+            size, added = unfold(worlds, 0, world, schedule, pull, allocations[allocation, thread], moved[:count])
+            totals[run, allocation] += added
+            undo(worlds, 0, size)

@@ -1,0 +1,23 @@
+"""The heartbeats of job workers."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection, select
+
+from app import clock
+from app.store.database import Write
+from app.store.tables import workers
+
+
+def beat(write: Write, worker: str) -> None:
+    forget_workers(write, [worker])
+    write.connection.execute(workers.insert().values(id=worker, seen_at=clock.now()))
+
+
+def forget_workers(write: Write, ids: Collection[str]) -> None:
+    write.connection.execute(workers.delete().where(workers.c.id.in_(ids)))
+
+
+def read_beats(connection: Connection) -> dict[str, int]:
+    """When each worker was last seen, by its own clock."""
+    return dict(connection.execute(select(workers)).all())
