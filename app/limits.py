@@ -15,3 +15,10 @@ SIMULATED_SIDEBARS = 10**11
 """Groups × members × threads; for RPA, times its samples."""
 SIMULATED_CELLS = 5 * 10**8
 """The memory of one group: members × threads × the larger of 25 and RPA's samples."""
+ADS = 20
+POSTS_PER_PERIOD = 1000
+GRID_NODES = 401
+GRID_CELLS = 10**7
+LEARNING_STEPS = 3 * 10**9
+POSTED_STEPS = 5 * 10**7
+CAMPAIGN_STEPS = 4 * 10**9

@@ -13,6 +13,7 @@ class Settings(BaseSettings):
 
     database_url: str = "sqlite:///threadlift.db"
     window_days: float | None = Field(default=None, gt=0, le=36_500)
+    currency: str = Field(default="USD", pattern="^[A-Z]{3}$")
     relearn_hours: float = Field(default=6, gt=0)
     retention_days: float = Field(default=90, gt=0, le=36_500)
 

@@ -36,7 +36,13 @@ ROUNDS = 3
 POSTS_PER_SECOND = 5
 SCRIPT = """
 local requests, next = {}, 0
-function init() for path in io.lines(os.getenv("PATHS")) do requests[#requests + 1] = wrk.format("GET", path) end end
+local body = os.getenv("BODY")
+wrk.headers["Content-Type"] = body and "application/json"
+function init()
+  for path in io.lines(os.getenv("PATHS")) do
+    requests[#requests + 1] = wrk.format(body and "POST" or "GET", path, nil, body)
+  end
+end
 function request() next = next % #requests + 1; return requests[next] end
 function done(summary, latency)
   local errors = summary.errors.status + summary.errors.timeout
@@ -79,13 +85,23 @@ def empty_server():
     return server(sys.executable, "-m", "uvicorn", "benchmarks.serving:empty_app", "--no-access-log")
 
 
-def load(address, paths, key=""):
+def load(address, paths, key="", body=None, connections=8):
     with tempfile.TemporaryDirectory() as folder:
         script, listed = Path(folder, "script.lua"), Path(folder, "paths")
         script.write_text(SCRIPT)
         listed.write_text("\n".join(paths))
-        command = ["wrk", "-t1", "-c8", f"-d{SECONDS}s", "-s", script, "-H", f"Authorization: Bearer {key}", address]
-        output = subprocess.check_output(command, env={**os.environ, "PATHS": str(listed)}, text=True)
+        command = [
+            "wrk",
+            "-t1",
+            f"-c{connections}",
+            f"-d{SECONDS}s",
+            "-s",
+            script,
+            "-H",
+            f"Authorization: Bearer {key}",
+        ]
+        environment = {**os.environ, "PATHS": str(listed), **({"BODY": body} if body else {})}
+        output = subprocess.check_output([*command, address], env=environment, text=True)
     requests, duration, p99, errors = map(float, re.search("RESULT(.*)", output)[1].split())
     assert errors == 0, output
     return Load(int(requests), requests / duration, p99)

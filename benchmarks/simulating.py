@@ -60,7 +60,9 @@ def report(name, url, *options):
     for other, row in {**result["algorithms"], "the bound": result["upper_bound"]}.items():
         half = 100 * np.ptp(row["tabi_lead"]["ci95"]) / 2 / row["new_participants"]
         leads += [] if other == "tabi" else [f"{other} {row['tabi_lead']['percent']:.1f}% ± {half:.1f}"]
-    print(f"{name}, {result['members']:,} members, exponent {result['rank_exponent']:.2f}: TABI over {leads}")
+    print(
+        f"{name}, {result['members']:,} members, exponent {result['rank_exponent']:.2f}: TABI over {', '.join(leads)}"
+    )
 
 
 def main():

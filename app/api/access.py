@@ -48,3 +48,4 @@ def _needs(role: Role) -> Callable[..., Awaitable[Live]]:
 
 AsForum = Annotated[Live, Depends(_needs(Role.FORUM))]
 AsAdmin = Annotated[Live, Depends(_needs(Role.ADMIN))]
+AsAdvertiser = Annotated[Live, Depends(_needs(Role.ADVERTISER))]

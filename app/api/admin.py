@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Path
 
 from app.api.access import AsAdmin
-from app.api.fields import Strict
+from app.fields import Strict
 from app.sidebar.algorithms import Algorithm
 from app.store import models
 from app.store.site import set_default_algorithm

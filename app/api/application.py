@@ -9,7 +9,7 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from app import limits
-from app.api import admin, edits, events, jobs, posts, problems, sidebar, status
+from app.api import admin, edits, events, influencers, jobs, posts, pricing, problems, sidebar, status
 from app.api.live import Live
 from app.settings import Settings, load_settings
 from app.store.database import Database
@@ -38,7 +38,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     problems.handle_errors(app)
     app.add_middleware(sidebar.Shortcut)
-    for module in (sidebar, events, posts, edits, admin, jobs, status):
+    for module in (sidebar, events, posts, edits, pricing, influencers, admin, jobs, status):
         app.include_router(module.router, responses=problems.RESPONSES)
     app.openapi()["components"]["schemas"].update(problems.problem_schemas())
     return app

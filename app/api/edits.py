@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, StrictBool, model_validator
 
 from app import limits
 from app.api.access import AsForum
-from app.api.fields import Id, Link, Name, Strict, TextId
+from app.fields import Id, Link, Name, Strict, TextId
 from app.store import edits
 from app.store.database import Database
 from app.store.forums import declare_forum

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from app import limits
 from app.api.access import AsForum
-from app.api.fields import Id, Strict, TextId
+from app.fields import Id, Strict, TextId
 from app.store.engagement import EVENT_SCHEMA, add_events
 
 router = APIRouter(tags=["Sidebars"])

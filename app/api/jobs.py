@@ -6,10 +6,10 @@ from fastapi import APIRouter, Body, Path, Query, Response
 from pydantic import BaseModel, Field
 
 from app.api.access import AsAdmin
-from app.api.fields import Id, Strict, TextId
 from app.charts.files import MEDIA_TYPES, Form, render
 from app.charts.jobs import job_charts
 from app.errors import MissingError
+from app.fields import Id, Strict, TextId
 from app.jobs import simulate
 from app.jobs.queue import Job, Kind, Status
 from app.sidebar.algorithms import EVALUATED, EVALUATED_JOINS, Algorithm

@@ -12,6 +12,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from app.api.impressions import ImpressionLog
+from app.api.pricing_desk import PricingDesk
 from app.jobs.queue import Jobs
 from app.settings import Settings
 from app.sidebar.compose import warm_up
@@ -34,6 +35,7 @@ class Live:
         self.settings = settings
         self.impressions = ImpressionLog(database, settings.retention_days)
         self.jobs = Jobs(database)
+        self.pricing = PricingDesk(database)
         self._ids = random.Random()
         self.rng = np.random.default_rng()
         self.replica = Replica.load(database)
@@ -94,6 +96,7 @@ class Live:
             await loops
             await self.impressions.flush()
             self.jobs.close()
+            self.pricing.close()
 
     async def _repeat(self, step: Callable[[], Awaitable[None]], seconds: float) -> None:
         failing = False

@@ -12,8 +12,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SkipValidati
 
 from app import clock, limits
 from app.api.access import AsForum
-from app.api.fields import Id, Name
 from app.api.problems import field_faults, summarise
+from app.fields import Id, Name
 from app.ingest.checks import check_posts
 from app.ingest.loading import receive_posts
 from app.ingest.table import Table, rejections

@@ -10,8 +10,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app import clock, limits
 from app.api.access import AsForum, authorise
-from app.api.fields import Strict, TextId
 from app.api.problems import invalid_input, refusal
+from app.fields import Strict, TextId
 from app.roles import Role
 from app.sidebar.algorithms import Algorithm
 from app.sidebar.compose import Sidebar, describe, rank

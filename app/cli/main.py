@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from app.cli import access, evaluating, importing, models, serving, simulating, workers
+from app.cli import access, evaluating, importing, models, pricing, serving, simulating, workers
 from app.cli.terminal import note, say
 from app.errors import UserError
 
@@ -42,6 +42,8 @@ cli.command()(workers.worker)
 cli.command()(models.sidebar)
 cli.command()(evaluating.evaluate)
 cli.command()(simulating.simulate)
+cli.command()(pricing.tisa)
+cli.add_typer(pricing.influencers, name="influencers")
 cli.add_typer(models.models, name="models")
 cli.add_typer(models.export, name="export")
 cli.add_typer(access.keys, name="keys")

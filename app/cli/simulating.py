@@ -6,36 +6,42 @@ from typer import Option
 
 from app.charts.files import check_chart_path, save_charts
 from app.charts.jobs import simulation_charts
-from app.cli.terminal import AsJson, ChartFile, open_database, print_json, print_table, progress_bars, say, validated
-
-
-def _option(text: str, default: object = False) -> Any:
-    return Option(help=text, show_default=default is not False and str(default))
+from app.cli.terminal import (
+    AsJson,
+    ChartFile,
+    open_database,
+    optional,
+    print_json,
+    print_table,
+    progress_bars,
+    say,
+    validated,
+)
 
 
 def simulate(
-    experiment: Annotated[str | None, _option("One of the paper's: threads, visits or slots.")] = None,
+    experiment: Annotated[str | None, optional("One of the paper's: threads, visits or slots.")] = None,
     algorithms: Annotated[
         list[str] | None,
         Option("--algorithm", help="none, random, rpa, teabif or tabi. Repeatable.", show_default="all but rpa"),
     ] = None,
-    model: Annotated[int | None, _option("The model's version.", "the active one")] = None,
-    forum: Annotated[str | None, _option("The forum that the threads are in.", "the busiest")] = None,
-    threads: Annotated[int | None, _option("How many threads.", 40)] = None,
-    sidebar_size: Annotated[int | None, _option("Threads in each sidebar.", 5)] = None,
-    slot: Annotated[int | None, _option("The time slot in which sidebars are shown.", 2)] = None,
-    slots: Annotated[int | None, _option("How many time slots a thread lives.", 15)] = None,
-    boost: Annotated[float | None, _option("The chance of a visit to a thread in the sidebar.", 0.8)] = None,
+    model: Annotated[int | None, optional("The model's version.", "the active one")] = None,
+    forum: Annotated[str | None, optional("The forum that the threads are in.", "the busiest")] = None,
+    threads: Annotated[int | None, optional("How many threads.", 40)] = None,
+    sidebar_size: Annotated[int | None, optional("Threads in each sidebar.", 5)] = None,
+    slot: Annotated[int | None, optional("The time slot in which sidebars are shown.", 2)] = None,
+    slots: Annotated[int | None, optional("How many time slots a thread lives.", 15)] = None,
+    boost: Annotated[float | None, optional("The chance of a visit to a thread in the sidebar.", 0.8)] = None,
     visits: Annotated[
-        str | None, _option("fitted, power_law, constant, a chance, or 0.3,0.2,… by slot.", "fitted")
+        str | None, optional("fitted, power_law, constant, a chance, or 0.3,0.2,… by slot.", "fitted")
     ] = None,
-    first_visit: Annotated[float | None, _option("The first slot's chance of a visit, under fitted.", 0.1)] = None,
-    reading: Annotated[str | None, _option("When a post can be read: next_slot or same_slot.", "next_slot")] = None,
-    groups: Annotated[int | None, _option("Draws of the threads' first participants.", 500)] = None,
-    runs: Annotated[int | None, _option("Futures for each group.", 1000)] = None,
-    rpa_samples: Annotated[int | None, _option("Futures behind each of RPA's estimates.", 100)] = None,
-    rpa_groups: Annotated[int | None, _option("Groups that RPA takes part in.", 50)] = None,
-    seed: Annotated[int | None, _option("The same seed gives the same result.", 0)] = None,
+    first_visit: Annotated[float | None, optional("The first slot's chance of a visit, under fitted.", 0.1)] = None,
+    reading: Annotated[str | None, optional("When a post can be read: next_slot or same_slot.", "next_slot")] = None,
+    groups: Annotated[int | None, optional("Draws of the threads' first participants.", 500)] = None,
+    runs: Annotated[int | None, optional("Futures for each group.", 1000)] = None,
+    rpa_samples: Annotated[int | None, optional("Futures behind each of RPA's estimates.", 100)] = None,
+    rpa_groups: Annotated[int | None, optional("Groups that RPA takes part in.", 50)] = None,
+    seed: Annotated[int | None, optional("The same seed gives the same result.", 0)] = None,
     calibrate: Annotated[bool, Option(help="Refit the weights to allow for threads that members never visit.")] = True,
     chart: ChartFile = None,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,

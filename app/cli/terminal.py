@@ -23,6 +23,11 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 ChartFile = Annotated[Path | None, typer.Option(help="Also draw a chart, into a .png, .svg or .pdf file.")]
 
 
+def optional(text: str, default: object = None) -> Any:
+    """An option whose default is applied later, where requests over HTTP get theirs."""
+    return typer.Option(help=text, show_default=default is not None and str(default))
+
+
 def open_database() -> "Database":
     from app.settings import load_settings
     from app.store.database import Database

@@ -3,13 +3,12 @@
 import polars as pl
 
 from app import clock, limits
+from app.fields import LINK
 from app.ids import CONTROL_CHARACTERS
 from app.ingest.table import Table, fault
 from app.store.posts import POST_SCHEMA
 
 IDS = ("post_id", "thread_id", "user_id", "forum", "reply_to")
-# An http(s) address, or a path on the forum's own site.
-LINK = r"^(?i:https?://|/[^/\\\s])[^\x00-\x1f\x7f]*$"
 
 
 def check_posts(table: Table) -> None:

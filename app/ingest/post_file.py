@@ -74,7 +74,7 @@ class Reading(NamedTuple):
 def read_post_file(path: Path, reading: Reading) -> Table:
     """The file's posts, checked."""
     table = read_table(path, POSTS.choosing(reading.columns), reading.encoding)
-    faults = [*_read_ids(table), *_read_states(table), *_read_times(table, reading)]
+    faults = [*read_ids(table), *_read_states(table), *_read_times(table, reading)]
     _share_restrictions(table)
     table.reject(faults)
     table.rows = table.rows.with_columns(created_at="micros", deleted="is_deleted", thread_state="state")
@@ -143,7 +143,8 @@ def _read_states(table: Table) -> list[pl.Expr]:
     return faults
 
 
-def _read_ids(table: Table) -> list[pl.Expr]:
+def read_ids(table: Table) -> list[pl.Expr]:
+    """Undo what other programs did to the ids, and give the faults of those that are past that."""
     names = [name for name in IDS if name in table.columns]
     # A forum may well be called NA.
     optional = pl.col([name for name in names if name != "forum"])

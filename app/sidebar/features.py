@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Keys, kernel
+from app.arrays import Keys, inner_kernel, kernel
 from app.influence.history import DAY, HOUR
 from app.sidebar.activity import Activity
 from app.sidebar.ledger import Workspace
@@ -26,7 +26,7 @@ from app.sidebar.profile import (
     open_profile,
     squash,
 )
-from app.sidebar.selection import best_positions
+from app.sidebar.selection import some_best_positions
 from app.sidebar.terms import Rarity
 
 LATEST = 112
@@ -126,12 +126,12 @@ def _shortlist(activity: Activity, workspace: Workspace, profile: Profile, threa
     chosen = np.empty(CANDIDATES, np.int32)
     for index in range(LATEST):
         chosen[index] = threads[index]
-    for index, position in enumerate(best_positions(promise, CANDIDATES - LATEST)):
+    for index, position in enumerate(some_best_positions(promise, CANDIDATES - LATEST)):
         chosen[LATEST + index] = threads[LATEST + position]
     return chosen
 
 
-@kernel
+@inner_kernel
 def _describe_threads(x: Matrix, activity: Activity, threads: Keys, now: float) -> None:
     all_threads, (spans, participants), (own_spans, own_posts) = activity[:3]
     for index, key in enumerate(threads):
@@ -205,7 +205,7 @@ def _describe_habits(x: Matrix, activity: Activity, profile: Profile, member: in
         x[Feature.ACTIVE_BEFORE_LAST_JOINED.value, index] = _minutes(joined_activity - thread.last_post_at)
 
 
-@kernel
+@inner_kernel
 def _describe_titles(
     x: Matrix, activity: Activity, workspace: Workspace, rarity: Rarity, profile: Profile, threads: Keys
 ) -> None:
@@ -217,16 +217,16 @@ def _describe_titles(
             term = terms[key, length]
             weight = (rarity[term] / 64.0) ** 2
             length, norm = length + 1, norm + weight
-            if term_weights[term, LASTING]:
-                lasting += weight * weight * np.sqrt(term_weights[term, LASTING])
-                recent += weight * weight * np.sqrt(term_weights[term, RECENT])
+            # Most are 0, but a test for that would be mispredicted too often.
+            lasting += weight * weight * np.sqrt(term_weights[term, LASTING])
+            recent += weight * weight * np.sqrt(term_weights[term, RECENT])
         x[Feature.TITLE_LENGTH.value, index] = squash(length)
         if lasting:
             x[Feature.TITLE_MATCH.value, index] = squash(10 * lasting / np.sqrt(norm * (profile.weight + 1)))
             x[Feature.RECENT_TITLE_MATCH.value, index] = squash(3 * recent / np.sqrt(norm))
 
 
-@kernel
+@inner_kernel
 def _describe_ties(
     x: Matrix, activity: Activity, workspace: Workspace, profile: Profile, threads: Keys, now: float
 ) -> None:

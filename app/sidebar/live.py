@@ -1,6 +1,6 @@
 """`tabi-live`: TABI's two factors, with the chance of a join learned from the site's own history."""
 
-from app.arrays import Keys, kernel
+from app.arrays import Keys, kernel, long_kernel
 from app.influence.graph import Graph
 from app.influence.history import DAY, HOUR
 from app.sidebar.activity import Activity
@@ -19,7 +19,7 @@ STRONGEST_EDGES = 32
 REASON_CODES = ("peers", "topic", "unanswered", "busy", "your_forum", "today", "active")
 
 
-@kernel
+@long_kernel
 def rank_live(
     activity: Activity,
     workspace: Workspace,

@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from app.arrays import Floats, Ints, kernel
+from app.arrays import Floats, Ints, inner_kernel, kernel
+
+# 128 levels to a doubling, from 2^−20 to 2^4.
+LOWEST_LEVEL, LEVELS = (127 - 20) * 128, 24 * 128
 
 
 @kernel
@@ -14,6 +17,26 @@ def best_positions(scores: Floats, size: int) -> Ints:
         if scores[position] > highest[-1]:
             insert_best(best, highest, position, scores[position])
     return best
+
+
+@kernel
+def some_best_positions(scores: Floats, size: int) -> Ints:
+    """The positions of `size` positive scores that are the highest to within 1%, in their own order."""
+    levels, counts = np.empty(len(scores), np.int32), np.zeros(LEVELS, np.int32)
+    for position in range(len(scores)):
+        # A float's bits rise with its logarithm.
+        level = int(np.float32(scores[position]).view(np.int32)) >> 16
+        levels[position] = min(max(level - LOWEST_LEVEL, 0), LEVELS - 1)
+    for level in levels:
+        counts[level] += 1
+    cut, spare = levels.max(), size
+    while counts[cut] < spare:
+        cut, spare = cut - 1, spare - counts[cut]
+    best, count = np.empty(size + 1, np.int64), 0
+    for position, level in enumerate(levels):
+        at_cut = (level == cut) & (spare > 0)
+        best[count], count, spare = position, count + (at_cut | (level > cut)), spare - at_cut
+    return best[:size]
 
 
 @kernel
@@ -31,7 +54,7 @@ def likeliest_first(chances: Floats, size: int) -> Ints:
     return order
 
 
-@kernel
+@inner_kernel
 def insert_best(best: Ints, scores: Floats, position: int, score: float) -> None:
     slot = len(best)
     while slot and (score, -position) > (scores[slot - 1], -best[slot - 1]):

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from app import limits
+from app.fields import Id, Strict
 
 Allocation = Literal["none", "random", "rpa", "teabif", "tabi"]
 Chance = Annotated[float, Field(ge=0, le=1)]
@@ -17,16 +18,14 @@ EXPERIMENTS: dict[str, tuple[str, list[Any]]] = {
 """The parameter that each one varies, and its values."""
 
 
-class Simulation(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
-
+class Simulation(Strict):
     experiment: Literal["threads", "visits", "slots"] | None = None
     """One of the paper's: 30, 40 and 50 threads; its three visit sequences; or allocation slots 2 to 10."""
     model: int | None = Field(default=None, ge=1, lt=2**31)
     """The model's version. The active one if left out."""
     calibrate: bool = True
     """Refit a learned model's weights, to allow for the threads that members never visit."""
-    forum: str | None = Field(default=None, min_length=1, max_length=limits.ID_LENGTH, pattern=r"^[^\x00]*$")
+    forum: Id | None = None
     """The forum that the threads are in. The busiest if left out."""
     algorithms: list[Allocation] = Field(default=["none", "random", "teabif", "tabi"], min_length=1, max_length=5)
     """`none` always runs, as the baseline. The experiment `threads` adds `rpa` if this is left out."""

@@ -36,7 +36,7 @@ class Touched:
     marks: set[int] = field(default_factory=set)
     """By member."""
     access: bool = False
-    """Forums, keys or the default algorithm."""
+    """Forums, keys, enrolments, experiments or the default algorithm."""
     reload: bool = False
     """So much that followers should start afresh."""
 

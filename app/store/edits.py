@@ -14,8 +14,10 @@ from app.store.tables import (
     edges,
     erased_members,
     events,
+    follower_days,
     forums,
     impressions,
+    influencers,
     marks,
     members,
     post_edits,
@@ -81,9 +83,10 @@ def erase_member(write: Write, id_: str) -> None:
     connection.execute(members.update().where(members.c.key == key).values(id=None, name=None))
     connection.execute(post_edits.update().where(post_edits.c.member == key).values(member=GUEST))
     connection.execute(edges.delete().where(or_(edges.c.source == key, edges.c.target == key)))
-    for table in (marks, events, impressions):
+    for table in (marks, events, impressions, influencers, follower_days):
         connection.execute(table.delete().where(table.c.member == key))
     write.touched.marks.add(key)
+    write.touched.access = True
     disowned = posts.update().where(posts.c.member == key).values(member=GUEST).returning(posts.c.thread)
     write.touched.threads.update(connection.scalars(disowned))
     write.touched.members.add(key)

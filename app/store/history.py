@@ -71,6 +71,12 @@ def read_threads(connection: Connection, condition: ColumnElement[bool]) -> pl.D
     return read_frame(connection, query.where(condition))
 
 
+def newest_post_at(connection: Connection) -> int:
+    gone = select(threads.c.deleted).where(threads.c.key == posts.c.thread).scalar_subquery()
+    newest = select(posts.c.created_at).where(~posts.c.deleted, ~gone).order_by(posts.c.created_at.desc()).limit(1)
+    return connection.scalar(newest) or 0
+
+
 def forum_key(connection: Connection, id_: str) -> int:
     key: int | None = connection.scalar(select(forums.c.key).where(forums.c.id == id_))
     if key is None:

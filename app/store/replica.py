@@ -21,7 +21,7 @@ from app.sidebar.state import Forum, ForumState
 from app.store.bulk import among
 from app.store.database import Database, touched_between
 from app.store.engagement import read_marks, read_shown
-from app.store.history import read_members, read_posts, read_threads
+from app.store.history import newest_post_at, read_members, read_posts, read_threads
 from app.store.keys import roles_by_digest
 from app.store.models import active_version, read_model
 from app.store.tables import forums, marks, members, posts, site, threads
@@ -60,6 +60,8 @@ class Replica:
         """By the digest of each key."""
         self.algorithm = DEFAULT_ALGORITHM
         self.change = 0
+        self.access_change = self.activity_change = 0
+        """The last changes to the `Access`, and to anything that members do."""
         self.active_model: int | None = None
         """The version that `state` should have."""
         self._told_to_reload = False
@@ -73,7 +75,7 @@ class Replica:
     def load(cls, database: Database) -> Self:
         with database.read() as connection:
             change, last_impression, version = connection.execute(POSITION).one()
-            replica = cls(held_since(min(_newest_post_at(connection), clock.now()) / clock.SECOND))
+            replica = cls(held_since(min(newest_post_at(connection), clock.now()) / clock.SECOND))
             since = int(replica._held_since) * clock.SECOND
             held = select(posts.c.thread).where(posts.c.created_at >= since)
             update = Update(
@@ -121,6 +123,9 @@ class Replica:
         if update.access is not None:
             state.set_forums(update.access.forums)
             self.roles, self.algorithm = update.access.roles, update.access.algorithm
+            self.access_change = update.change
+        if update.threads is not None or update.marks is not None:
+            self.activity_change = update.change
         if update.members is not None:
             state.set_members(update.members)
         if update.threads is not None:
@@ -145,12 +150,6 @@ class Replica:
         rows, found = read_threads(connection, of_threads), read_posts(connection, of_posts)
         deleted = rows["key"].to_numpy()[rows["deleted"].to_numpy()]
         return rows, whole_threads(found.take(~np.isin(found.thread, deleted)), self._held_since)
-
-
-def _newest_post_at(connection: Connection) -> int:
-    gone = select(threads.c.deleted).where(threads.c.key == posts.c.thread).scalar_subquery()
-    newest = select(posts.c.created_at).where(~posts.c.deleted, ~gone).order_by(posts.c.created_at.desc()).limit(1)
-    return connection.scalar(newest) or 0
 
 
 def _read_access(connection: Connection) -> Access:

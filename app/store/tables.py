@@ -132,7 +132,7 @@ events = Table(
     metadata,
     Column("at", BigInteger, nullable=False, index=True),
     Column("member", Integer, nullable=False, index=True),
-    Column("thread", Integer, nullable=False),
+    Column("thread", Integer, nullable=False, index=True),
     Column("type", Text, nullable=False),
     Column("request_id", Text),
 )
@@ -148,6 +148,25 @@ impressions = Table(
     Column("is_fallback", Boolean, nullable=False),
     Column("model", Integer),
     Column("threads", Text, nullable=False),  # A JSON list of keys.
+)
+
+influencers = Table(
+    "influencers",
+    metadata,
+    Column("member", Integer, primary_key=True, autoincrement=False),
+    Column("profile", JSON, nullable=False),
+    Column("audience", Double),
+    Column("estimate", JSON(none_as_null=True)),
+)
+
+follower_days = Table(
+    "follower_days",
+    metadata,
+    Column("member", Integer, primary_key=True),
+    Column("day", Integer, primary_key=True),  # Since 1970.
+    Column("followers", BigInteger, nullable=False),
+    Column("posts", BigInteger),
+    Column("ads", BigInteger),
 )
 
 workers = Table("workers", metadata, Column("id", ID, primary_key=True), Column("seen_at", BigInteger, nullable=False))

@@ -49,6 +49,16 @@ def upgrade() -> None:
     )
     op.create_index("ix_events_at", "events", ["at"])
     op.create_index("ix_events_member", "events", ["member"])
+    op.create_index("ix_events_thread", "events", ["thread"])
+    op.create_table(
+        "follower_days",
+        sa.Column("member", sa.Integer(), nullable=False),
+        sa.Column("day", sa.Integer(), nullable=False),
+        sa.Column("followers", sa.BigInteger(), nullable=False),
+        sa.Column("posts", sa.BigInteger()),
+        sa.Column("ads", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("member", "day"),
+    )
     op.create_table(
         "forums",
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
@@ -72,6 +82,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number"),
     )
     op.create_index("ix_impressions_at", "impressions", ["at"])
+    op.create_table(
+        "influencers",
+        sa.Column("member", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("profile", sa.JSON(), nullable=False),
+        sa.Column("audience", sa.Double()),
+        sa.Column("estimate", sa.JSON(none_as_null=True)),
+        sa.PrimaryKeyConstraint("member"),
+    )
     op.create_table(
         "marks",
         sa.Column("member", sa.Integer(), nullable=False),

@@ -1,4 +1,4 @@
-"""The kinds of value that several routes take."""
+"""The kinds of value that requests take."""
 
 import re
 from typing import Annotated, Any
@@ -7,7 +7,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Str
 
 from app import limits
 from app.ids import has_control_character
-from app.ingest.checks import LINK
+
+# An http(s) address, or a path on the forum's own site.
+LINK = r"^(?i:https?://|/[^/\\\s])[^\x00-\x1f\x7f]*$"
 
 
 def _digits(value: Any) -> Any:
@@ -40,4 +42,4 @@ Link = Annotated[str, StringConstraints(max_length=limits.URL_LENGTH), AfterVali
 class Strict(BaseModel):
     """A misspelt field is an error, since ignoring it could leave a thread on show."""
 
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
