@@ -1,6 +1,8 @@
 """Array types, and the decorators that compile the loops which arrays can't express."""
 
+import hashlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -17,6 +19,17 @@ Records = NDArray[Any]
 NO_KEYS: Keys = np.empty(0, np.int32)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _cache_folder() -> Path:
+    """Numba misses a change to a kernel that another file calls, so each version of the kernels has its own cache."""
+    package = Path(__file__).parent
+    sources = (path.read_bytes() for path in sorted(package.glob("*/*.py")))
+    digest = hashlib.sha256(b"".join([Path(__file__).read_bytes(), *(text for text in sources if b"kernel\n" in text)]))
+    return Path(numba.config.CACHE_DIR or package / "__pycache__") / f"kernels-{digest.hexdigest()[:12]}"
+
+
+numba.config.CACHE_DIR = str(_cache_folder())
 
 
 def kernel(function: Function) -> Function:

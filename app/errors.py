@@ -11,3 +11,7 @@ class MissingError(UserError):
 
 class BusyError(UserError):
     """It may work later."""
+
+
+class ConflictError(UserError):
+    """Something else must end first."""

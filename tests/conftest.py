@@ -1,4 +1,3 @@
-import hashlib
 import os
 import uuid
 from pathlib import Path
@@ -7,10 +6,6 @@ import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).parents[1]
-
-# Numba's cache misses a change to a kernel that another file calls, so each version of the kernels has its own.
-KERNELS = b"".join(text for path in sorted(ROOT.glob("app/**/*.py")) if b"kernel" in (text := path.read_bytes()))
-os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / hashlib.sha256(KERNELS).hexdigest()[:12])
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -108,5 +108,5 @@ def _receive(items: list[Any], database: Database) -> Receipt:
         duplicates=report.duplicates,
         rejected=[Rejection(index=index, reason=reason) for index, reason in report.rejected.iter_rows()],
         undeclared_forums=report.undeclared_forums,
-        notes=[*table.notes, *report.notes('PUT /forums/{id} with {"public": true} or its groups')],
+        notes=report.notes('PUT /forums/{id} with {"public": true} or its groups'),
     )

@@ -6,9 +6,11 @@ from app import clock, limits
 from app.fields import LINK
 from app.ids import CONTROL_CHARACTERS
 from app.ingest.table import Table, fault
+from app.store.mirror import WORD_SCHEMA
 from app.store.posts import POST_SCHEMA
 
 IDS = ("post_id", "thread_id", "user_id", "forum", "reply_to")
+IS_LINK = pl.col("url").str.contains(LINK) & (pl.col("url").str.len_chars() <= limits.URL_LENGTH)
 
 
 def check_posts(table: Table) -> None:
@@ -27,12 +29,19 @@ def check_posts(table: Table) -> None:
             ),
         ]
     )
-    url = pl.col("url")
-    is_link = url.str.contains(LINK) & (url.str.len_chars() <= limits.URL_LENGTH)
-    if dropped := len(table.rows.filter(~is_link)):
+    if dropped := len(table.rows.filter(~IS_LINK)):
         table.notes.append(f"Links left out for being neither http(s) addresses nor paths: {dropped:,}.")
-    texts = pl.col("title", "user_name").str.replace_all("\0", "", literal=True).str.head(limits.TITLE_LENGTH)
-    table.rows = table.rows.with_columns(texts.replace("", None), pl.when(is_link).then(url))
+    table.rows = table.rows.with_columns(_tidy("title", "user_name"), pl.when(IS_LINK).then("url"))
+
+
+def check_words(words: pl.DataFrame) -> pl.DataFrame:
+    """Tidy what a connector says of threads."""
+    absent = {name: pl.lit(None, pl.String) for name in WORD_SCHEMA if name not in words.columns}
+    return words.with_columns(**absent).with_columns(_tidy("title"), pl.when(IS_LINK).then("url")).select(*WORD_SCHEMA)
+
+
+def _tidy(*names: str) -> pl.Expr:
+    return pl.col(*names).str.replace_all("\0", "", literal=True).str.head(limits.TITLE_LENGTH).replace("", None)
 
 
 def id_faults(name: str) -> list[pl.Expr]:

@@ -2,10 +2,12 @@
 
 import io
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import chardet
-import polars as pl
 from xopen import xopen
 
 from app.errors import UserError
@@ -16,8 +18,6 @@ from app.ingest.table import Table
 
 ZIP, OLD_EXCEL, PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin"}
-# How databases write a missing value into text.
-BLANKS = ["", "\\N", "NULL"]
 
 
 def read_table(path: Path, layout: Layout, encoding: str | None = None) -> Table:
@@ -34,19 +34,22 @@ def read_table(path: Path, layout: Layout, encoding: str | None = None) -> Table
         table = read_json(text, layout) if _is_json(text) else read_delimited(text, layout)
         if not encoding.lower().startswith("utf") and not text.isascii():
             table.notes.append(f"The text was read as {encoding}. If accents look wrong, name another with --encoding.")
-    cells = pl.exclude("row").str.strip_chars()
-    rows = table.rows.with_columns(cells).with_columns(
-        pl.when(~pl.exclude("row").is_in(BLANKS)).then(pl.exclude("row"))
-    )
-    table.rows = rows.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
+    table.drop_blanks()
     return table
 
 
 def _read_bytes(path: Path) -> bytes:
+    with opened(path) as file:
+        data = file.read()
+        return _unzip(data, path) if data.startswith(ZIP) else data
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """The file's bytes, decompressed. Whatever fails while they are read is put down to the file."""
     try:
         with path.open("rb") as raw, xopen(raw, "rb", threads=0) as file:
-            data = file.read()
-        return _unzip(data, path) if data.startswith(ZIP) else data
+            yield file
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise UserError(f"Can't read {path}: {error.strerror}.") from error
     except Exception as error:  # Each decompressor has its own classes of error.

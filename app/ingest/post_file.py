@@ -8,7 +8,7 @@ from typing import NamedTuple
 import orjson
 import polars as pl
 
-from app import clock, limits
+from app import limits
 from app.errors import UserError
 from app.ingest.checks import IDS, check_posts
 from app.ingest.columns import Layout
@@ -73,7 +73,11 @@ class Reading(NamedTuple):
 
 def read_post_file(path: Path, reading: Reading) -> Table:
     """The file's posts, checked."""
-    table = read_table(path, POSTS.choosing(reading.columns), reading.encoding)
+    return interpret_posts(read_table(path, POSTS.choosing(reading.columns), reading.encoding), reading)
+
+
+def interpret_posts(table: Table, reading: Reading) -> Table:
+    """Turn cells of text, under the fields of POSTS, into checked posts."""
     faults = [*read_ids(table), *_read_states(table), *_read_times(table, reading)]
     _share_restrictions(table)
     table.reject(faults)
@@ -86,13 +90,10 @@ def read_post_file(path: Path, reading: Reading) -> Table:
     if "post_id" not in table.columns:
         _require_order(table)
         table.rows = table.rows.with_columns(post_id=_derive_ids(table.rows))
-        table.notes.append("The file has no post ids, so each was made from the post's thread, member and time.")
+        table.notes.append("The source has no post ids, so each was made from the post's thread, member and time.")
     check_posts(table)
-    if len(table.rows):
-        first, last = table.rows.select(pl.min("created_at").alias("first"), pl.max("created_at")).row(0)
-        table.notes.append(f"The posts run from {clock.to_iso(first)} to {clock.to_iso(last)}.")
     if deleted := table.rows["deleted"].sum():
-        table.notes.append(f"Posts that the file marks as deleted, which are stored as such: {deleted:,}.")
+        table.notes.append(f"Posts that the source marks as deleted, which are stored as such: {deleted:,}.")
     return table
 
 

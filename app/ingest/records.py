@@ -50,7 +50,7 @@ def read_parquet(data: bytes, layout: Layout) -> Table:
         names = scan.collect_schema().names()
         columns = {name: names[position] for name, position in layout.locate(names).items()}
         frame = scan.select(pl.nth(names.index(column)) for column in set(columns.values())).collect()
-        rows = pl.DataFrame({name: _typed_column(frame[column]) for name, column in columns.items()})
+        rows = pl.DataFrame({name: typed_column(frame[column]) for name, column in columns.items()})
     except pl.exceptions.PolarsError as error:
         cause = str(error).splitlines()[0]
         raise UserError(
@@ -145,7 +145,7 @@ def _read_records(numbered: list[tuple[int, Any]], layout: Layout) -> Table:
     columns = {name: names[position] for name, position in layout.locate(names).items()}
 
     def cells(column: str) -> pl.Expr:
-        return pl.coalesce(_text_column([record.get(key) for record in records]) for key in spellings[simplify(column)])
+        return pl.coalesce(text_column([record.get(key) for record in records]) for key in spellings[simplify(column)])
 
     rows = pl.select(pl.Series("row", numbers), *(cells(column).alias(name) for name, column in columns.items()))
     return Table(rows, columns, rejections(strays))
@@ -163,15 +163,15 @@ def _flatten(record: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _text_column(values: list[Any]) -> pl.Series:
+def text_column(values: list[Any]) -> pl.Series:
     return pl.Series(
         [value if value is None or type(value) is str else as_text(value) for value in values], dtype=pl.String
     )
 
 
-def _typed_column(column: pl.Series) -> pl.Series:
+def typed_column(column: pl.Series) -> pl.Series:
     if isinstance(column.dtype, pl.Datetime):
         return column.dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + ("%:z" if column.dtype.time_zone else ""))
     if column.dtype.is_float() or column.dtype.is_nested():
-        return _text_column(column.to_list())
+        return text_column(column.to_list())
     return column.cast(pl.String)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 REJECTED = pl.Schema({"row": pl.Int64, "reason": pl.String})
+# How databases write a missing value into text.
+BLANKS = ["", "\\N", "NULL"]
 
 
 @dataclass
@@ -19,6 +21,14 @@ class Table:
     """What `row` counts."""
     notes: list[str] = field(default_factory=list)
     """What the user should know about how the rows were read."""
+    bots: list[str] = field(default_factory=list)
+    """The source's own robots."""
+
+    def drop_blanks(self) -> None:
+        """Trim each cell, make the empty ones null, and leave out the empty rows."""
+        cells = pl.exclude("row")
+        rows = self.rows.with_columns(cells.str.strip_chars()).with_columns(pl.when(~cells.is_in(BLANKS)).then(cells))
+        self.rows = rows.filter(pl.any_horizontal(cells.is_not_null()))
 
     def reject(self, faults: Iterable[pl.Expr]) -> None:
         """Move out each row for which one of the expressions gives a reason."""

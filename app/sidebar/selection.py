@@ -25,8 +25,8 @@ def some_best_positions(scores: Floats, size: int) -> Ints:
     levels, counts = np.empty(len(scores), np.int32), np.zeros(LEVELS, np.int32)
     for position in range(len(scores)):
         # A float's bits rise with its logarithm.
-        level = int(np.float32(scores[position]).view(np.int32)) >> 16
-        levels[position] = min(max(level - LOWEST_LEVEL, 0), LEVELS - 1)
+        leading_bits = int(np.float32(scores[position]).view(np.int32)) >> 16
+        levels[position] = min(max(leading_bits - LOWEST_LEVEL, 0), LEVELS - 1)
     for level in levels:
         counts[level] += 1
     cut, spare = levels.max(), size

@@ -1,6 +1,6 @@
 """Move whole columns in and out of the database, in one statement and with no Python object per row."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -21,6 +21,7 @@ from sqlalchemy import (
     literal,
     select,
 )
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 
 FEW = 100
@@ -62,6 +63,15 @@ def insert_frame(connection: Connection, table: Table, frame: pl.DataFrame) -> N
             f"COPY {table.name} ({names}) FROM STDIN (FORMAT csv)",
             frame.write_csv(include_header=False, quote_style="non_numeric"),
         )
+
+
+def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]], *, adding: bool = False) -> None:
+    """Insert rows. One that is there already gets the new values or, if `adding`, their sum with its own."""
+    if rows:
+        insert = (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(table)
+        names = (name for name in rows[0] if not table.c[name].primary_key)
+        values = {name: insert.excluded[name] + table.c[name] if adding else insert.excluded[name] for name in names}
+        connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=values), rows)
 
 
 def among(connection: Connection, column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:

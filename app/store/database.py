@@ -45,6 +45,8 @@ class Touched:
 class Write:
     connection: Connection
     touched: Touched
+    number: int
+    """Its place in the log."""
 
 
 class Database:
@@ -95,7 +97,7 @@ class Database:
             with self._turnstile:
                 number = connection.execute(locking).scalar_one()
             touched = Touched()
-            yield Write(connection, touched)
+            yield Write(connection, touched, number)
             entry = {name: list(value) if isinstance(value, set) else value for name, value in vars(touched).items()}
             connection.execute(changes.insert(), {"number": number, "touched": entry})
             if touched.threads or touched.members or touched.reload:

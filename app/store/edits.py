@@ -1,16 +1,18 @@
 """Changes to posts, threads and members. Each is remembered, even for an id not yet seen."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from sqlalchemy import or_, select
 
 from app.ids import GUEST
+from app.store.bulk import among
 from app.store.database import Write
 from app.store.identities import ensure, erasure_digests
 from app.store.moves import inherit_access
 from app.store.posts import DESCRIPTIONS
 from app.store.tables import (
+    PINNED,
     edges,
     erased_members,
     events,
@@ -22,11 +24,9 @@ from app.store.tables import (
     members,
     post_edits,
     posts,
+    subjects,
     threads,
 )
-
-PINNED = -1
-"""Earlier than any post, so that no post replaces the value."""
 
 
 def edit_threads(write: Write, edits: list[tuple[str, Mapping[str, Any]]]) -> None:
@@ -36,9 +36,11 @@ def edit_threads(write: Write, edits: list[tuple[str, Mapping[str, Any]]]) -> No
     for id_, fields in edits:
         values = {**fields, **{f"{name}_at": PINNED for name in DESCRIPTIONS if name in fields}}
         if "forum" in fields:
-            values.update(forum=forum_keys[fields["forum"]], forum_named=True)
+            values.update(forum=forum_keys[fields["forum"]], forum_named=True, forum_pinned=True)
         if "state" in fields:
-            values = {"deleted": False, "state_pinned": True, **values}
+            values = {"deleted": False, "state_pinned": True, "source_state": None, **values}
+        if "deleted" in values:
+            values["deleted_pinned"] = values["deleted"]
         if values:
             write.connection.execute(threads.update().where(threads.c.key == keys[id_]).values(values))
     write.touched.threads.update(keys.values())
@@ -73,6 +75,14 @@ def edit_member(write: Write, id_: str, fields: Mapping[str, Any]) -> None:
         write.touched.members.add(key)
 
 
+def mark_bots(write: Write, ids: Collection[str]) -> None:
+    if ids:
+        marking = members.update().where(among(write.connection, members.c.key, ensure(write, members, ids).values()))
+        write.touched.members.update(
+            write.connection.scalars(marking.where(~members.c.bot).values(bot=True).returning(members.c.key))
+        )
+
+
 def erase_member(write: Write, id_: str) -> None:
     """Forget a member for good. Their posts stay as a guest's, and only a keyed hash of the id is kept."""
     connection = write.connection
@@ -83,7 +93,7 @@ def erase_member(write: Write, id_: str) -> None:
     connection.execute(members.update().where(members.c.key == key).values(id=None, name=None))
     connection.execute(post_edits.update().where(post_edits.c.member == key).values(member=GUEST))
     connection.execute(edges.delete().where(or_(edges.c.source == key, edges.c.target == key)))
-    for table in (marks, events, impressions, influencers, follower_days):
+    for table in (marks, events, impressions, subjects, influencers, follower_days):
         connection.execute(table.delete().where(table.c.member == key))
     write.touched.marks.add(key)
     write.touched.access = True

@@ -10,8 +10,10 @@ from app.sidebar.ledger import HORIZON
 from app.sidebar.shown import SIDEBARS_KEPT, THREADS_KEPT, Shown
 from app.store.bulk import among, insert_frame, read_frame
 from app.store.database import Database, Write
+from app.store.experiments import add_subjects, read_running
 from app.store.identities import ensure, insert_new, look_up
 from app.store.tables import events, impressions, marks, members, posts, site, threads
+from app.store.usage import NO_EXPERIMENT, count_usage
 
 FOREVER = 2**62
 PRUNE_BATCH = 50_000
@@ -25,6 +27,7 @@ IMPRESSION_SCHEMA = pl.Schema(
         "is_fallback": pl.Boolean,
         "model": pl.Int64,
         "threads": pl.String,
+        "experiment": pl.Int64,
     }
 )
 EVENT_SCHEMA = pl.Schema(dict.fromkeys(["user_id", "thread_id", "type", "request_id"], pl.String))
@@ -34,7 +37,10 @@ def add_impressions(write: Write, rows: pl.DataFrame) -> None:
     rows = _with_members(write, rows).filter("personalise").drop("personalise")
     counting = site.update().values(last_impression=site.c.last_impression + len(rows))
     last = write.connection.execute(counting.returning(site.c.last_impression)).scalar_one()
-    insert_frame(write.connection, impressions, rows.with_columns(number=np.arange(last - len(rows), last) + 1))
+    numbered = rows.drop("experiment", "user_id").with_columns(number=np.arange(last - len(rows), last) + 1)
+    insert_frame(write.connection, impressions, numbered)
+    count_usage(write, rows.rename({"algorithm": "arm"}), sidebars=pl.len(), fallbacks=pl.col("is_fallback").sum())
+    add_subjects(write, rows.filter(pl.col("experiment") != NO_EXPERIMENT))
 
 
 def add_events(write: Write, rows: pl.DataFrame) -> None:
@@ -44,6 +50,11 @@ def add_events(write: Write, rows: pl.DataFrame) -> None:
     keys = ensure(write, threads, rows["thread_id"])
     rows = rows.with_columns(thread=pl.col("thread_id").replace_strict(keys, return_dtype=pl.Int64), at=pl.lit(now))
     insert_frame(connection, events, rows.filter("personalise").select(events.c.keys()))
+    clicks, running = rows.filter("personalise", type="click"), read_running(connection)
+    arms = pl.Series([running.arm_of(user) if running else "" for user in clicks["user_id"]], dtype=pl.String)
+    count_usage(
+        write, clicks.with_columns(arm=arms, experiment=running.key if running else NO_EXPERIMENT), clicks=pl.len()
+    )
 
     # Against the thread's own last post and not the clock, which an old export doesn't follow.
     last_posts = select(posts.c.thread, func.max(posts.c.created_at)).group_by(posts.c.thread)
@@ -58,6 +69,11 @@ def add_events(write: Write, rows: pl.DataFrame) -> None:
     new_marks = [(*pair, until) for pair, until in wanted.items()]
     insert_frame(connection, marks, pl.DataFrame(new_marks, marks.c.keys(), orient="row"))
     write.touched.marks.update(rows["member"])
+
+
+def read_clicks(connection: Connection, since: int) -> pl.DataFrame:
+    query = select(*events.c["member", "thread", "at"]).where(events.c.at >= since, events.c.type == "click")
+    return read_frame(connection, query)
 
 
 def read_marks(connection: Connection, *conditions: ColumnElement[bool]) -> pl.DataFrame:
@@ -96,8 +112,8 @@ def prune_engagement(database: Database, retention_days: float) -> None:
 
 
 def _with_members(write: Write, rows: pl.DataFrame) -> pl.DataFrame:
-    """`member` and `personalise` in place of `user_id`. Rows of erased members are left out."""
+    """With `member` and `personalise`. Rows of erased members are left out."""
     found = look_up(write.connection, members, rows["user_id"], "personalise")
     insert_new(write, members, found)
     known = found.filter(pl.col("key") != GUEST).select("personalise", user_id="id", member="key")
-    return rows.join(known, on="user_id", maintain_order="left").drop("user_id")
+    return rows.join(known, on="user_id", maintain_order="left")

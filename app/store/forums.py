@@ -11,6 +11,10 @@ from app.store.identities import ensure
 from app.store.tables import DEFAULT_FORUM_KEY, forums, threads
 
 THREAD_FORUM = func.coalesce(threads.c.forum, DEFAULT_FORUM_KEY)
+# The stricter of the owner's word and a connector's holds.
+_SOURCE_STATE = func.coalesce(threads.c.source_state, "open")
+IS_OPEN = (threads.c.state == "open") & (_SOURCE_STATE == "open")
+IS_LISTED = (threads.c.state != "hidden") & _SOURCE_STATE.in_(["open", "closed"]) & ~threads.c.deleted
 
 
 class ForumListing(TypedDict):
@@ -27,6 +31,7 @@ def declare_forum(
 ) -> None:
     key = ensure(write, forums, [id_])[id_]
     values = {"public": public, "groups": sorted(set(groups)), "name": forums.c.name if name is None else name}
+    values["pinned"] = True
     write.connection.execute(forums.update().where(forums.c.key == key).values(values))
     write.touched.access = True
 
@@ -34,8 +39,12 @@ def declare_forum(
 def declare_public(write: Write, ids: Collection[str]) -> None:
     """Make public those of the forums that nobody has declared yet."""
     undeclared = among(write.connection, forums.c.id, ids) & forums.c.public.is_(None)
-    write.connection.execute(forums.update().where(undeclared).values(public=True))
+    write.connection.execute(forums.update().where(undeclared).values(public=True, pinned=True))
     write.touched.access = True
+
+
+def forum_keys_of(connection: Connection, thread_ids: Collection[str]) -> set[int]:
+    return set(connection.scalars(select(THREAD_FORUM).where(among(connection, threads.c.id, thread_ids)).distinct()))
 
 
 def undeclared_among(connection: Connection, keys: Collection[int]) -> list[str]:

@@ -10,7 +10,7 @@ from app.ids import GUEST
 from app.influence.history import History, Posts
 from app.sidebar.state import id_order
 from app.store.bulk import among, read_frame
-from app.store.forums import THREAD_FORUM
+from app.store.forums import IS_OPEN, THREAD_FORUM
 from app.store.tables import DEFAULT_FORUM_KEY, forums, members, posts, threads
 
 IS_PERSON = members.c.id.is_not(None) & ~members.c.bot & members.c.personalise
@@ -66,8 +66,9 @@ def read_members(connection: Connection, *conditions: ColumnElement[bool]) -> pl
 
 
 def read_threads(connection: Connection, condition: ColumnElement[bool]) -> pl.DataFrame:
-    is_open = (threads.c.state == "open").label("is_open")
-    query = select(*threads.c["key", "id", "title", "url", "deleted"], THREAD_FORUM.label("forum"), is_open)
+    query = select(
+        *threads.c["key", "id", "title", "url", "deleted"], THREAD_FORUM.label("forum"), IS_OPEN.label("is_open")
+    )
     return read_frame(connection, query.where(condition))
 
 

@@ -4,12 +4,13 @@ import hmac
 from collections.abc import Iterable
 
 import polars as pl
-from sqlalchemy import Connection, Table, func, select
+from sqlalchemy import Connection, Table, bindparam, func, select
 
 from app.ids import GUEST
 from app.store.bulk import among, insert_frame, read_frame
 from app.store.database import Write
-from app.store.tables import erased_members, forums, members, site, threads
+from app.store.site import read_secret
+from app.store.tables import erased_members, forums, members, threads
 
 BLANK_ROWS: dict[Table, dict[str, object]] = {
     members: {"name_pinned": False, "bot": False, "personalise": True},
@@ -57,7 +58,7 @@ def ensure(write: Write, table: Table, ids: Iterable[str]) -> dict[str, int]:
 
 
 def erasure_digests(connection: Connection, ids: Iterable[str]) -> list[str]:
-    secret = connection.execute(select(site.c.secret)).scalar_one().encode()
+    secret = read_secret(connection).encode()
     return [hmac.digest(secret, id_.encode(), "sha256").hex() for id_ in ids]
 
 
@@ -67,3 +68,16 @@ def _erased_among(connection: Connection, ids: pl.Series) -> list[str]:
     by_digest = dict(zip(erasure_digests(connection, ids), ids, strict=True))
     found = select(erased_members.c.digest).where(among(connection, erased_members.c.digest, by_digest))
     return [by_digest[digest] for digest in connection.scalars(found)]
+
+
+def updated(rows: pl.DataFrame, updates: dict[str, pl.Expr]) -> pl.DataFrame:
+    """Rows from `look_up` as they are to be, with `changed`."""
+    after = rows.with_columns(**updates)
+    return after.with_columns(changed=pl.any_horizontal(pl.col(name).ne_missing(rows[name]) for name in updates))
+
+
+def save_updated(write: Write, table: Table, rows: pl.DataFrame, columns: Iterable[str]) -> None:
+    insert_new(write, table, rows.drop("changed"))
+    if (is_edited := rows["changed"] & ~rows["is_new"]).any():
+        changed = rows.filter(is_edited).select(*columns, row_key="key")
+        write.connection.execute(table.update().where(table.c.key == bindparam("row_key")), changed.to_dicts())

@@ -15,7 +15,7 @@ from app.influence.graph import Graph
 from app.influence.reach import measure_reach
 from app.store.bulk import among, insert_frame, read_frame
 from app.store.database import Write
-from app.store.forums import THREAD_FORUM
+from app.store.forums import IS_LISTED, THREAD_FORUM
 from app.store.history import IS_PERSON, newest_post_at
 from app.store.identities import ensure
 from app.store.tables import events, follower_days, forums, influencers, members, posts, threads
@@ -154,7 +154,7 @@ def _observe(connection: Connection, posters: list[int], reached: list[int]) -> 
         .join_from(posts, threads, threads.c.key == posts.c.thread)
         .join(forums, forums.c.key == THREAD_FORUM)
         .where(among(connection, posts.c.member, posters), posts.c.created_at >= since, ~posts.c.deleted)
-        .where(forums.c.public, ~threads.c.deleted, threads.c.state != "hidden"),
+        .where(forums.c.public, IS_LISTED),
     )
     theirs = own.filter(pl.col("member").is_in(reached)).unique()
     keys = theirs["thread"].unique().to_list()

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 import polars as pl
-from sqlalchemy import Connection, Table, bindparam, select
+from sqlalchemy import Connection, bindparam, select
 
 from app.clock import DAY
 from app.ids import GUEST
 from app.store.bulk import among, insert_frame, read_frame
 from app.store.database import Write
-from app.store.identities import insert_new, look_up
+from app.store.identities import insert_new, look_up, save_updated, updated
 from app.store.moves import inherit_access
+from app.store.site import read_fact, set_fact
 from app.store.tables import DEFAULT_FORUM_KEY, forums, members, post_edits, posts, threads
 
 POST_SCHEMA = pl.Schema(
@@ -42,6 +43,7 @@ THREAD_COLUMNS = (
     *(f"{name}{at}" for name in DESCRIPTIONS for at in ("", "_at")),
 )
 CONTENT = {"thread": "thread", "member": "member", "created_at": "time"}
+UNANNOUNCED = "unannounced_posts"
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,8 @@ class Plan:
     """Those that a post names under another forum than their own."""
     unrestricted_threads: list[str]
     """Those that a post would close or hide, had a PATCH not set their state."""
-    deletions: pl.DataFrame
-    """The `id` and `thread` of stored posts that the batch marks as deleted."""
+    revisions: pl.DataFrame
+    """Stored posts that the batch deletes or, coming from a connector, changes."""
     moves: pl.DataFrame
     """The `source` and `thread` of new posts that a PATCH moved before they came."""
 
@@ -68,15 +70,20 @@ class Plan:
         return set(self.threads["forum"].fill_null(DEFAULT_FORUM_KEY).unique())
 
 
-def plan_posts(connection: Connection, batch: pl.DataFrame, *, presume_new: bool = False) -> Plan:
-    """With `presume_new`, stored posts are not looked for, and `add_posts` raises IntegrityError if it meets one."""
+def plan_posts(connection: Connection, batch: pl.DataFrame, *, presume_new: bool = False, revise: bool = False) -> Plan:
+    """With `presume_new`, stored posts are not looked for, and `add_posts` raises IntegrityError if it meets one.
+
+    With `revise`, the batch is fresh from the forum itself, and so moves and restores stored posts.
+    """
     member_rows = look_up(connection, members, batch["user_id"], "name", "name_pinned")
     thread_rows = look_up(connection, threads, batch["thread_id"], *THREAD_COLUMNS)
     batch = batch.with_columns(
         thread=_keys("thread_id", thread_rows), member=_keys("user_id", member_rows).fill_null(GUEST)
     )
     batch = _compare(connection, _apply_edits(connection, batch), [] if presume_new else batch["post_id"].to_list())
-    clashing = pl.any_horizontal(pl.col(name) != pl.col(f"known_{name}") for name in CONTENT)
+    differs = pl.any_horizontal(pl.col(name) != pl.col(f"known_{name}") for name in CONTENT)
+    is_revised = ~pl.col("is_new") & (differs | (pl.col("deleted") != pl.col("known_deleted")))
+    clashing = differs & ~pl.col("is_stored") if revise else differs
     differences = (
         pl.when(pl.col(name) != pl.col(f"known_{name}")).then(pl.lit(word)) for name, word in CONTENT.items()
     )
@@ -107,26 +114,34 @@ def plan_posts(connection: Connection, batch: pl.DataFrame, *, presume_new: bool
         conflicts=conflicts,
         unmoved_threads=elsewhere["thread_id"].unique(maintain_order=True).to_list(),
         unrestricted_threads=overruled["thread_id"].unique(maintain_order=True).to_list(),
-        deletions=batch.filter("deleted", ~pl.col("is_new")).select("thread", id="post_id"),
+        revisions=batch.filter(is_revised, pl.col("deleted") | revise),
         moves=moves.filter(pl.col("thread") != pl.col("source")).unique(),
     )
 
 
 def add_posts(write: Write, plan: Plan, *, announce: bool = True) -> None:
-    """Without `announce`, followers hear only of threads to take down, and the caller must ask for a reload."""
+    """Without `announce`, followers hear only of what to take down, until the caller runs `announce_import`."""
     insert_new(write, forums, plan.forums)
-    _save(write, members, plan.members, ["name"])
-    _save(write, threads, plan.threads, list(THREAD_COLUMNS))
+    save_updated(write, members, plan.members, ["name"])
+    save_updated(write, threads, plan.threads, THREAD_COLUMNS)
     for target, source in plan.moves.iter_rows():
         inherit_access(write, source, target)
     insert_frame(write.connection, posts, plan.posts)
-    if not plan.deletions.is_empty():
-        marked = among(write.connection, posts.c.id, plan.deletions["id"].to_list()) & ~posts.c.deleted
-        deleting = posts.update().where(marked).values(deleted=True).returning(posts.c.thread)
-        write.touched.threads.update(write.connection.scalars(deleting))
+    if not plan.revisions.is_empty():
+        revised = plan.revisions.select("deleted", *CONTENT, "post_id").to_dicts()
+        write.connection.execute(posts.update().where(posts.c.id == bindparam("post_id")), revised)
+        write.touched.threads.update(plan.revisions["thread"], plan.revisions["known_thread"])
     write.touched.threads.update(plan.threads.filter("changed", ~pl.col("is_new"))["key"])
     if announce:
         write.touched.threads.update(plan.posts["thread"].unique())
+    else:
+        set_fact(write, UNANNOUNCED, True)
+
+
+def announce_import(write: Write) -> None:
+    """Have followers reload, if this import or one that was killed has added posts unannounced."""
+    write.touched.reload = bool(read_fact(write.connection, UNANNOUNCED))
+    set_fact(write, UNANNOUNCED, False)
 
 
 def count_shifted(connection: Connection, batch: pl.DataFrame) -> int:
@@ -161,13 +176,15 @@ def _apply_edits(connection: Connection, batch: pl.DataFrame) -> pl.DataFrame:
 
 def _compare(connection: Connection, batch: pl.DataFrame, ids: list[str]) -> pl.DataFrame:
     """Add `is_new`, and the `known_` content of the post that first had each id."""
-    query = select(*posts.c["id", *CONTENT]).where(among(connection, posts.c.id, ids))
-    stored = read_frame(connection, query).select(pl.col(*CONTENT).name.prefix("known_"), post_id="id")
+    query = select(*posts.c["id", "deleted", *CONTENT]).where(among(connection, posts.c.id, ids))
+    stored = read_frame(connection, query).select(pl.col("deleted", *CONTENT).name.prefix("known_"), post_id="id")
     batch = batch.join(stored, on="post_id", how="left", maintain_order="left")
     first = batch.with_row_index().select(pl.col("index").first().over("post_id")).to_series()
     return batch.with_columns(
         *(pl.col(f"known_{name}").fill_null(pl.col(name).gather(first)) for name in CONTENT),
+        pl.col("known_deleted").fill_null(pl.col("deleted").gather(first)),
         is_new=pl.col("known_thread").is_null() & (pl.int_range(pl.len()) == first),
+        is_stored=pl.col("known_thread").is_not_null(),
     )
 
 
@@ -197,7 +214,7 @@ def _describe_threads(rows: pl.DataFrame, batch: pl.DataFrame) -> pl.DataFrame:
         replaces = at.is_null() | (told_at < at) | resent
         updates[name] = pl.when(replaces).then(_values("id", earliest, name)).otherwise(name)
         updates[f"{name}_at"] = pl.when(replaces).then(told_at).otherwise(at)
-    return _updated(rows, updates).drop("told_forum", "told_state")
+    return updated(rows, updates).drop("told_forum", "told_state")
 
 
 def _name_members(rows: pl.DataFrame, batch: pl.DataFrame) -> pl.DataFrame:
@@ -207,16 +224,4 @@ def _name_members(rows: pl.DataFrame, batch: pl.DataFrame) -> pl.DataFrame:
     told = batch.group_by(id="user_id").agg(told_name=pl.col("user_name").drop_nulls().last())
     rows = rows.join(told, on="id", maintain_order="left")
     name = pl.when("name_pinned").then("name").otherwise(pl.coalesce("told_name", "name"))
-    return _updated(rows, {"name": name}).drop("told_name")
-
-
-def _updated(rows: pl.DataFrame, updates: dict[str, pl.Expr]) -> pl.DataFrame:
-    after = rows.with_columns(**updates)
-    return after.with_columns(changed=pl.any_horizontal(pl.col(name).ne_missing(rows[name]) for name in updates))
-
-
-def _save(write: Write, table: Table, rows: pl.DataFrame, columns: list[str]) -> None:
-    insert_new(write, table, rows.drop("changed"))
-    if (is_edited := rows["changed"] & ~rows["is_new"]).any():
-        changed = rows.filter(is_edited).select(*columns, row_key="key")
-        write.connection.execute(table.update().where(table.c.key == bindparam("row_key")), changed.to_dicts())
+    return updated(rows, {"name": name}).drop("told_name")

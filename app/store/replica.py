@@ -11,6 +11,7 @@ import polars as pl
 from sqlalchemy import ColumnElement, Connection, select
 
 from app import clock
+from app.experiments.split import Split
 from app.influence.history import Posts
 from app.roles import Role
 from app.sidebar.compose import DEFAULT_ALGORITHM
@@ -21,6 +22,7 @@ from app.sidebar.state import Forum, ForumState
 from app.store.bulk import among
 from app.store.database import Database, touched_between
 from app.store.engagement import read_marks, read_shown
+from app.store.experiments import read_running
 from app.store.history import newest_post_at, read_members, read_posts, read_threads
 from app.store.keys import roles_by_digest
 from app.store.models import active_version, read_model
@@ -33,6 +35,7 @@ class Access(NamedTuple):
     forums: list[Forum]
     roles: dict[str, Role]
     algorithm: str
+    experiment: Split | None
 
 
 @dataclass
@@ -59,6 +62,7 @@ class Replica:
         self.roles: dict[str, Role] = {}
         """By the digest of each key."""
         self.algorithm = DEFAULT_ALGORITHM
+        self.experiment: Split | None = None
         self.change = 0
         self.access_change = self.activity_change = 0
         """The last changes to the `Access`, and to anything that members do."""
@@ -122,7 +126,7 @@ class Replica:
         state = self.state
         if update.access is not None:
             state.set_forums(update.access.forums)
-            self.roles, self.algorithm = update.access.roles, update.access.algorithm
+            _, self.roles, self.algorithm, self.experiment = update.access
             self.access_change = update.change
         if update.threads is not None or update.marks is not None:
             self.activity_change = update.change
@@ -158,4 +162,5 @@ def _read_access(connection: Connection) -> Access:
         [Forum(row.key, row.id, bool(row.public), frozenset(row.groups or ())) for row in rows],
         roles_by_digest(connection),
         connection.scalar(select(site.c.algorithm)) or DEFAULT_ALGORITHM,
+        read_running(connection),
     )

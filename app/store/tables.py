@@ -13,6 +13,8 @@ ID = Text().with_variant(Text(collation="C"), "postgresql")
 
 DEFAULT_FORUM = "default"
 DEFAULT_FORUM_KEY = 1
+PINNED = -1
+"""In place of a post's time, for what a PATCH has set. It is earlier than any, so no post replaces the value."""
 
 site = Table(
     "site",
@@ -55,6 +57,8 @@ forums = Table(
     Column("name", Text),
     Column("public", Boolean),  # Null until declared.
     Column("groups", JSON(none_as_null=True)),
+    Column("pinned", Boolean),  # Declared by the owner, and not by a connector.
+    Column("source_readers", JSON(none_as_null=True)),  # A connector's last word: [public, groups].
 )
 
 threads = Table(
@@ -67,6 +71,11 @@ threads = Table(
     Column("state", Text, nullable=False),
     Column("state_pinned", Boolean, nullable=False),
     Column("deleted", Boolean, nullable=False),
+    Column("deleted_pinned", Boolean),
+    Column("forum_pinned", Boolean),
+    # A connector's last word, kept apart so that it undoes no PATCH.
+    Column("source_state", Text),
+    Column("source_forum", Integer),
     # Each `_at` is the time of the post that gave the value. An earlier post's replaces it.
     Column("title", Text),
     Column("title_at", BigInteger),
@@ -142,12 +151,65 @@ impressions = Table(
     metadata,
     Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
     Column("at", BigInteger, nullable=False, index=True),
-    Column("member", Integer, nullable=False),
+    Column("member", Integer, nullable=False, index=True),
     Column("request_id", Text, nullable=False),
     Column("algorithm", Text, nullable=False),
     Column("is_fallback", Boolean, nullable=False),
     Column("model", Integer),
     Column("threads", Text, nullable=False),  # A JSON list of keys.
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    Column("day", Integer, primary_key=True),  # Since 1970.
+    Column("experiment", Integer, primary_key=True),  # 0 for none.
+    Column("arm", ID, primary_key=True),
+    Column("sidebars", BigInteger, nullable=False),
+    Column("fallbacks", BigInteger, nullable=False),
+    Column("clicks", BigInteger, nullable=False),
+)
+
+experiments = Table(
+    "experiments",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("name", Text),
+    Column("arms", JSON, nullable=False),
+    Column("salt", Text, nullable=False),
+    Column("scale", Double, nullable=False),
+    Column("started_at", BigInteger, nullable=False),
+    Column("stopped_at", BigInteger),
+    Column("adopted", Text),
+    Column("findings", JSON(none_as_null=True)),  # As they were when it stopped.
+)
+
+subjects = Table(
+    "subjects",
+    metadata,
+    Column("experiment", Integer, primary_key=True),
+    Column("member", Integer, primary_key=True),
+    Column("arm", Integer, nullable=False),  # Its position.
+    Column("first_at", BigInteger, nullable=False),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    Column("kind", ID, primary_key=True),
+    Column("id", ID, primary_key=True),
+    Column("change", BigInteger, nullable=False, index=True),
+    Column("settled_at", BigInteger, index=True),
+)
+
+facts = Table("facts", metadata, Column("name", ID, primary_key=True), Column("value", JSON, nullable=False))
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", ID, primary_key=True),
+    Column("key_digest", Text, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
 )
 
 influencers = Table(

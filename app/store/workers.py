@@ -5,13 +5,13 @@ from collections.abc import Collection
 from sqlalchemy import Connection, select
 
 from app import clock
+from app.store.bulk import upsert
 from app.store.database import Write
 from app.store.tables import workers
 
 
 def beat(write: Write, worker: str) -> None:
-    forget_workers(write, [worker])
-    write.connection.execute(workers.insert().values(id=worker, seen_at=clock.now()))
+    upsert(write.connection, workers, [{"id": worker, "seen_at": clock.now()}])
 
 
 def forget_workers(write: Write, ids: Collection[str]) -> None:

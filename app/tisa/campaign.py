@@ -17,7 +17,7 @@ from app.tisa.replies import Booking, Plan, Totals
 from app.tisa.requests import CampaignRequest, PolicyRequest
 from app.tisa.settling import settle
 
-SOLVER_SECONDS = 5
+SOLVER_SECONDS = 1.5
 NOTES = [
     "Audiences are taken to be disjoint: a follower of two members counts twice.",
     "The budget limits this period. Later payments follow the audience, so plan again each period.",
@@ -112,7 +112,8 @@ def choose(costs: Floats, values: Floats, budget: float) -> tuple[Ints, float]:
             LinearConstraint(one_each, 1, 1),
             LinearConstraint(costs[row_of, column_of] / budget * 1e6, ub=1e6),
         ],
-        options={"time_limit": SOLVER_SECONDS, "mip_rel_gap": 1e-6},
+        # Among many like members, the last 0.01% is a subset sum, and not worth its time.
+        options={"time_limit": SOLVER_SECONDS, "mip_rel_gap": 1e-4 if len(row_of) > 50 else 0},
     )
     if found.x is not None:
         solved, bound = column_of[found.x > 0.5], -found.mip_dual_bound * bound / 1e6

@@ -142,3 +142,9 @@ def _why_not(request: PolicyRequest, setup: Setup) -> str:
         f"With {game.posts} posts a {setup.period}, even one ad would cost more in annoyance than it "
         "earns. A more valuable ad, or a longer period, may make a deal."
     )
+
+
+def warm_up() -> None:
+    """Load or compile the kernels of light quotes, so that no request waits for that."""
+    request = PolicyRequest(audience=1000)
+    quote(request, settle(request, None), None, "USD")

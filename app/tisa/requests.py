@@ -1,6 +1,6 @@
 """What an advertiser asks. Whatever is left out comes from the member's data, or else from a default."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -116,8 +116,8 @@ class PolicyQuery(PolicyTerms):
     """One for each ad: the most that it can earn you in a period, in money per 1000 followers."""
 
     def to_request(self) -> PolicyRequest:
-        given: dict[str, Any] = self.model_dump(exclude={"value"}, exclude_none=True)
-        return PolicyRequest(**given, ads=[Ad(value=value) for value in self.value] or None)
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        return PolicyRequest(ads=[{"value": value} for value in given.pop("value")] or None, **given)
 
 
 class CampaignRequest(Terms, _WithAds):

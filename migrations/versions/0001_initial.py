@@ -51,6 +51,25 @@ def upgrade() -> None:
     op.create_index("ix_events_member", "events", ["member"])
     op.create_index("ix_events_thread", "events", ["thread"])
     op.create_table(
+        "experiments",
+        sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("name", sa.Text()),
+        sa.Column("arms", sa.JSON(), nullable=False),
+        sa.Column("salt", sa.Text(), nullable=False),
+        sa.Column("scale", sa.Double(), nullable=False),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.Column("stopped_at", sa.BigInteger()),
+        sa.Column("adopted", sa.Text()),
+        sa.Column("findings", sa.JSON(none_as_null=True)),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "facts",
+        sa.Column("name", ID, nullable=False),
+        sa.Column("value", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
         "follower_days",
         sa.Column("member", sa.Integer(), nullable=False),
         sa.Column("day", sa.Integer(), nullable=False),
@@ -66,6 +85,8 @@ def upgrade() -> None:
         sa.Column("name", sa.Text()),
         sa.Column("public", sa.Boolean()),
         sa.Column("groups", sa.JSON(none_as_null=True)),
+        sa.Column("pinned", sa.Boolean()),
+        sa.Column("source_readers", sa.JSON(none_as_null=True)),
         sa.PrimaryKeyConstraint("key"),
         sa.UniqueConstraint("id"),
     )
@@ -82,6 +103,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number"),
     )
     op.create_index("ix_impressions_at", "impressions", ["at"])
+    op.create_index("ix_impressions_member", "impressions", ["member"])
     op.create_table(
         "influencers",
         sa.Column("member", sa.Integer(), autoincrement=False, nullable=False),
@@ -121,6 +143,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("version"),
     )
     op.create_table(
+        "notices",
+        sa.Column("kind", ID, nullable=False),
+        sa.Column("id", ID, nullable=False),
+        sa.Column("change", sa.BigInteger(), nullable=False),
+        sa.Column("settled_at", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("kind", "id"),
+    )
+    op.create_index("ix_notices_change", "notices", ["change"])
+    op.create_index("ix_notices_settled_at", "notices", ["settled_at"])
+    op.create_table(
         "post_edits",
         sa.Column("id", ID, nullable=False),
         sa.Column("thread", sa.Integer()),
@@ -142,6 +174,13 @@ def upgrade() -> None:
     op.create_index("ix_posts_member", "posts", ["member"])
     op.create_index("ix_posts_thread", "posts", ["thread"])
     op.create_table(
+        "sessions",
+        sa.Column("digest", ID, nullable=False),
+        sa.Column("key_digest", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("digest"),
+    )
+    op.create_table(
         "site",
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("last_change", sa.BigInteger(), nullable=False),
@@ -154,6 +193,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("key"),
     )
     op.create_table(
+        "subjects",
+        sa.Column("experiment", sa.Integer(), nullable=False),
+        sa.Column("member", sa.Integer(), nullable=False),
+        sa.Column("arm", sa.Integer(), nullable=False),
+        sa.Column("first_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("experiment", "member"),
+    )
+    op.create_table(
         "threads",
         sa.Column("key", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("id", ID, nullable=False),
@@ -162,6 +209,10 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("state_pinned", sa.Boolean(), nullable=False),
         sa.Column("deleted", sa.Boolean(), nullable=False),
+        sa.Column("deleted_pinned", sa.Boolean()),
+        sa.Column("forum_pinned", sa.Boolean()),
+        sa.Column("source_state", sa.Text()),
+        sa.Column("source_forum", sa.Integer()),
         sa.Column("title", sa.Text()),
         sa.Column("title_at", sa.BigInteger()),
         sa.Column("url", sa.Text()),
@@ -170,6 +221,16 @@ def upgrade() -> None:
         sa.Column("tags_at", sa.BigInteger()),
         sa.PrimaryKeyConstraint("key"),
         sa.UniqueConstraint("id"),
+    )
+    op.create_table(
+        "usage",
+        sa.Column("day", sa.Integer(), nullable=False),
+        sa.Column("experiment", sa.Integer(), nullable=False),
+        sa.Column("arm", ID, nullable=False),
+        sa.Column("sidebars", sa.BigInteger(), nullable=False),
+        sa.Column("fallbacks", sa.BigInteger(), nullable=False),
+        sa.Column("clicks", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("day", "experiment", "arm"),
     )
     op.create_table(
         "workers",

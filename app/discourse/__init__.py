@@ -1,0 +1,1 @@
+"""Follow a Discourse site: through its API, its webhooks and its identity provider."""

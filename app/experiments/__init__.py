@@ -1,0 +1,1 @@
+"""Split members among algorithms, and judge which brought more joins."""

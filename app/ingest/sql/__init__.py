@@ -1,0 +1,1 @@
+"""Import straight from a forum's own database."""
