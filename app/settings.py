@@ -1,5 +1,6 @@
 """Settings, from THREADLIFT_* variables or a .env file."""
 
+import hmac
 import re
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -55,7 +56,7 @@ class Settings(BaseSettings):
     discourse_api_username: str = Field(default="system", pattern="^[!-~]+$")
     discourse_rate_limit: int = Field(default=60, ge=2)
     discourse_webhook_secret: Secret = None
-    discourse_connect_secret: Secret = None
+    discourse_connect_secret: Secret = Field(default=None, min_length=32)
     sync_minutes: float = Field(default=15, gt=0)
     window_days: float | None = Field(default=None, gt=0, le=36_500)
     currency: str = Field(default="USD", pattern="^[A-Z]{3}$")
@@ -64,6 +65,13 @@ class Settings(BaseSettings):
     advertiser_rate_limit: int = Field(default=6000, ge=1)
     member_rate_limit: int = Field(default=600, ge=1)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+
+    @property
+    def signing_secret(self) -> str | None:
+        """That of member tokens. With DiscourseConnect we sign them ourselves, so it needn't be set."""
+        if self.token_secret or not self.discourse_connect_secret:
+            return self.token_secret
+        return hmac.new(self.discourse_connect_secret.encode(), b"member tokens", "sha256").hexdigest()
 
 
 def load_settings() -> Settings:

@@ -16,8 +16,8 @@ from urllib.parse import quote
 import httpx
 import uvicorn
 
-from app.api.application import create_app
 from app.cli.main import run
+from app.service.application import create_app
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
 

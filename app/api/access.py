@@ -1,38 +1,80 @@
-"""Who may call a route. Each route's signature says so, by the kind of `Live` that it asks for."""
+"""Who may call a route. Each route's signature says so, by the kind of caller that it asks for."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from fastapi import Depends, HTTPException, Request, Security
 from fastapi.security import HTTPBearer
 
 from app.api.live import Live
+from app.errors import UserError
 from app.roles import Role
 from app.store.database import UNAVAILABLE
 from app.store.keys import digest
+from app.tokens import Token, read_token
 
-# For the API docs: `authorise` reads the header itself.
-BEARER = HTTPBearer(auto_error=False, description="A key from `threadlift keys create`.")
+# For the API docs: `_credential` reads the header itself.
+BEARER = HTTPBearer(auto_error=False, description="A key from `threadlift keys create`, or a member's token.")
+
+
+class Caller(NamedTuple):
+    live: Live
+    token: Token | None
+    """None for the forum's own server, which may speak for any member."""
+
+    def require_own(self, user: str) -> None:
+        if self.token and self.token.sub != user:
+            raise HTTPException(403, "A member's token opens only that member's sidebar and events.")
+
+
+async def current_live(request: Request) -> Live:
+    live: Live = request.app.state.live
+    if not live.is_current:
+        raise HTTPException(503, "The database has been out of reach for too long.", {"Retry-After": "1"})
+    return live
 
 
 async def authorise(request: Request, role: Role) -> Live:
-    live: Live = request.app.state.live
-    scheme, _, key = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not key:
-        raise _unauthorised("Send the header Authorization: Bearer KEY. `threadlift keys create` makes a key.")
-    if not live.is_current:
-        raise HTTPException(503, "The database has been out of reach for too long.", {"Retry-After": "1"})
-    hashed = digest(key.strip())
-    if hashed not in live.replica.roles:
+    key, live = _credential(request), await current_live(request)
+    await admit(live, digest(key), role)
+    return live
+
+
+async def authorise_member(request: Request) -> Caller:
+    """A forum key, or a member's token."""
+    credential, live = _credential(request), await current_live(request)
+    if "." not in credential:
+        await admit(live, digest(credential), Role.FORUM)
+        return Caller(live, None)
+    try:
+        token = read_token(live.token_secret, credential)
+    except UserError as error:
+        raise _unauthorised(str(error)) from error
+    live.member_rate.count(token.sub)
+    return Caller(live, token)
+
+
+async def admit(live: Live, key_digest: str, *roles: Role) -> Role:
+    """The key's own role, if that is one of these or an admin's."""
+    if key_digest not in live.replica.roles:
         with suppress(*UNAVAILABLE):
             await live.sync()  # The key may be a moment old.
-    held = live.replica.roles.get(hashed)
+    held = live.replica.roles.get(key_digest)
     if held is None:
         raise _unauthorised("The key is unknown or revoked. `threadlift keys create` makes a new one.")
-    if held not in (role, Role.ADMIN):
-        raise HTTPException(403, f"This route needs a key with the role {role}, and this key's role is {held}.")
-    return live
+    if held not in roles and held is not Role.ADMIN:
+        raise HTTPException(403, f"This needs a key with the role {roles[0]}, and this key's role is {held}.")
+    if held is Role.ADVERTISER:
+        live.advertiser_rate.count(key_digest)
+    return held
+
+
+def _credential(request: Request) -> str:
+    scheme, _, credential = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not credential:
+        raise _unauthorised("Send the header Authorization: Bearer KEY. `threadlift keys create` makes a key.")
+    return credential.strip()
 
 
 def _unauthorised(detail: str) -> HTTPException:
@@ -46,6 +88,12 @@ def _needs(role: Role) -> Callable[..., Awaitable[Live]]:
     return dependency
 
 
+async def _needs_member(request: Request, _: Annotated[object, Security(BEARER)]) -> Caller:
+    return await authorise_member(request)
+
+
+AsAnyone = Annotated[Live, Depends(current_live)]
+AsMember = Annotated[Caller, Depends(_needs_member)]
 AsForum = Annotated[Live, Depends(_needs(Role.FORUM))]
 AsAdmin = Annotated[Live, Depends(_needs(Role.ADMIN))]
 AsAdvertiser = Annotated[Live, Depends(_needs(Role.ADVERTISER))]

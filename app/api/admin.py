@@ -12,6 +12,8 @@ from app.store.site import set_default_algorithm
 
 router = APIRouter(prefix="/admin", tags=["Admin"])
 
+Version = Annotated[int, Path(ge=1, lt=2**31)]
+
 
 class DefaultAlgorithm(Strict):
     algorithm: Algorithm
@@ -39,7 +41,7 @@ async def list_models(live: AsAdmin) -> list[models.ModelListing]:
 
 
 @router.post("/models/{version}/activate")
-async def activate_model(version: Annotated[int, Path(ge=1, lt=2**31)], live: AsAdmin) -> models.ModelListing:
+async def activate_model(version: Version, live: AsAdmin) -> models.ModelListing:
     """Go back to an earlier model. It is pinned: scheduled relearning leaves it in place until you relearn."""
     await live.write(lambda write: models.activate_model(write, version))
     return await live.read(lambda connection: models.find_model(connection, version))

@@ -7,7 +7,8 @@ from fastapi import APIRouter, Body
 from pydantic import BaseModel
 
 from app import limits
-from app.api.access import AsForum
+from app.api.access import AsMember
+from app.errors import UserError
 from app.fields import Id, Strict, TextId
 from app.store.engagement import EVENT_SCHEMA, add_events
 
@@ -30,8 +31,16 @@ class Accepted(BaseModel):
 
 @router.post("/events")
 async def record_events(
-    events: Annotated[list[Event], Body(max_length=limits.BATCH, examples=[[EXAMPLE]])], live: AsForum
+    events: Annotated[list[Event], Body(max_length=limits.BATCH, examples=[[EXAMPLE]])], caller: AsMember
 ) -> Accepted:
     """A thread that was read or clicked leaves the member's sidebar until its next post; a dismissed one, for good."""
-    await live.write(lambda write: add_events(write, pl.DataFrame([vars(event) for event in events], EVENT_SCHEMA)))
+    live, kept = caller.live, events
+    if caller.token:
+        if len(events) > limits.MEMBER_EVENTS:
+            raise UserError(f"body: a member's token may send at most {limits.MEMBER_EVENTS} events at a time.")
+        for event in events:
+            caller.require_own(event.user_id)
+        # A browser may not create threads. The reply is the same, so it doesn't tell which exist.
+        kept = [event for event in events if event.thread_id in live.replica.state.thread_keys]
+    await live.write(lambda write: add_events(write, pl.DataFrame([vars(event) for event in kept], EVENT_SCHEMA)))
     return Accepted(accepted=len(events))

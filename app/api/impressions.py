@@ -11,7 +11,7 @@ from app.store.engagement import IMPRESSION_SCHEMA, add_impressions, prune_engag
 MOST_WAITING = 1_000_000
 
 
-Impression = tuple[int, str, str, str, bool, int | None, str]
+Impression = tuple[int, str, str, str, bool, int | None, str, int]
 """A row of IMPRESSION_SCHEMA."""
 
 

@@ -1,13 +1,17 @@
 """Start, follow and cancel jobs. FastAPI runs these routes on threads."""
 
+import asyncio
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Path, Query, Response
 from pydantic import BaseModel, Field
 
 from app.api.access import AsAdmin
+from app.api.live import Live
 from app.charts.files import MEDIA_TYPES, Form, render
 from app.charts.jobs import job_charts
+from app.charts.style import Chart
+from app.discourse.sync import connected_site
 from app.errors import MissingError
 from app.fields import Id, Strict, TextId
 from app.jobs import simulate
@@ -20,6 +24,7 @@ from app.store.history import forum_key
 
 router = APIRouter(tags=["Jobs"])
 
+CHARTED = ("simulation", "evaluation")
 JobId = Annotated[TextId, Path(alias="id")]
 
 
@@ -46,6 +51,14 @@ class JobFilter(Strict):
 def start_relearning(live: AsAdmin) -> Started:
     """Learn from the posts and activate the model. Requests made at about the same time share one job."""
     return Started(job_id=live.jobs.relearn())
+
+
+@router.post("/admin/sync", status_code=202)
+def start_sync(live: AsAdmin) -> Started:
+    """Repair what Discourse's webhooks have missed, without waiting for the schedule."""
+    with live.database.read() as connection:
+        connected_site(connection, live.settings)
+    return Started(job_id=live.jobs.sync())
 
 
 @router.post("/evaluations", status_code=202)
@@ -94,14 +107,18 @@ def cancel_job(job_id: JobId, live: AsAdmin) -> Job:
     response_class=Response,
     responses={200: {"content": {kind: {} for kind in ["text/csv", *MEDIA_TYPES.values()]}}},
 )
-def download_result(
+async def download_result(
     job_id: JobId, form: Annotated[Literal["csv", Form], Path(alias="format")], live: AsAdmin
 ) -> Response:
     """A simulation's or an evaluation's result, as a table or a chart."""
-    job = live.jobs.get(job_id)
-    if job["result"] is None or job["kind"] not in ("simulation", "evaluation"):
+    job = await asyncio.to_thread(live.jobs.get, job_id)
+    if job["result"] is None or job["kind"] not in CHARTED:
         raise MissingError("Only a simulation or an evaluation that has succeeded has a table and a chart.")
     if form == "csv":
         table = result_table(job["result"]) if job["kind"] == "simulation" else score_table(job["result"])
         return Response(table.write_csv(), media_type="text/csv")
-    return Response(render(job_charts(job["kind"], job["result"]), form), media_type=MEDIA_TYPES[form])
+    return await picture(live, job_charts(job["kind"], job["result"]), form)
+
+
+async def picture(live: Live, charts: list[Chart], form: str) -> Response:
+    return Response(await live.annex.run(render, charts, form), media_type=MEDIA_TYPES[form])

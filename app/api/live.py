@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import random
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -11,13 +10,17 @@ from typing import TypeVar
 import numpy as np
 from sqlalchemy import Connection
 
+from app.api.annex import Annex
 from app.api.impressions import ImpressionLog
-from app.api.pricing_desk import PricingDesk
+from app.api.rates import RateLimit
+from app.api.roster import Roster
 from app.jobs.queue import Jobs
 from app.settings import Settings
 from app.sidebar.compose import warm_up
 from app.store.database import UNAVAILABLE, Database, Write
 from app.store.replica import LogGapError, Replica
+from app.store.site import GENERATED, read_fact
+from app.tisa import quotes
 
 POLL_SECONDS = 0.1
 FLUSH_SECONDS = 0.5
@@ -35,11 +38,16 @@ class Live:
         self.settings = settings
         self.impressions = ImpressionLog(database, settings.retention_days)
         self.jobs = Jobs(database)
-        self.pricing = PricingDesk(database)
-        self._ids = random.Random()
+        self.roster, self.annex = Roster(database), Annex()
+        self.token_secret = settings.signing_secret
+        self.member_rate = RateLimit(settings.member_rate_limit)
+        self.advertiser_rate = RateLimit(settings.advertiser_rate_limit)
         self.rng = np.random.default_rng()
+        with database.read() as connection:
+            self.is_generated = bool(read_fact(connection, GENERATED))
         self.replica = Replica.load(database)
         warm_up(self.replica.state, self.rng)
+        quotes.warm_up()
         self._synced_at = time.monotonic()
         self._syncing = asyncio.Lock()
         self._stopping = asyncio.Event()
@@ -47,10 +55,6 @@ class Live:
     @property
     def is_current(self) -> bool:
         return time.monotonic() - self._synced_at < STALE_SECONDS
-
-    def new_request_id(self) -> str:
-        """Unique but no secret, so it needs no call to the system, which would give up the interpreter lock."""
-        return self._ids.randbytes(16).hex()
 
     async def write(self, change: Callable[[Write], Result]) -> Result:
         """Make a change in one transaction. The next request to this process sees it."""
@@ -94,9 +98,10 @@ class Live:
             # Not cancelled, which would leave a thread using the database after it is closed.
             self._stopping.set()
             await loops
-            await self.impressions.flush()
+            with suppress(*UNAVAILABLE):
+                await self.impressions.flush()
             self.jobs.close()
-            self.pricing.close()
+            self.annex.close()
 
     async def _repeat(self, step: Callable[[], Awaitable[None]], seconds: float) -> None:
         failing = False

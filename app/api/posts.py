@@ -85,10 +85,10 @@ async def add_posts(
     posts: Annotated[list[SkipValidation[Post]], Body(max_length=limits.BATCH, examples=[[EXAMPLE]])], live: AsForum
 ) -> Receipt:
     """Add posts, in any order and as often as you like. A bad post is reported and doesn't stop the rest."""
-    return await live.change(partial(_receive, posts))
+    return await live.change(partial(receive, posts))
 
 
-def _receive(items: list[Any], database: Database) -> Receipt:
+def receive(items: list[Any], database: Database) -> Receipt:
     rows, invalid = [], []
     for index, item in enumerate(items):
         try:

@@ -1,15 +1,17 @@
 """The advertisers' routes."""
 
+import asyncio
 from typing import Annotated, Literal
 
 import orjson
-from fastapi import APIRouter, Body, Path, Query, Response
+from fastapi import APIRouter, Body, Path, Query, Request, Response
 
 from app.api.access import AsAdvertiser
+from app.api.jobs import picture
 from app.api.live import Live
-from app.charts.files import MEDIA_TYPES, Form, render
+from app.api.queries import documented_query, query_pairs, read_pairs
+from app.charts.files import MEDIA_TYPES, Form
 from app.charts.pricing import history_charts, policy_charts
-from app.charts.style import Chart
 from app.fields import TextId
 from app.store.influencers import read_histories
 from app.tisa import quotes
@@ -28,23 +30,20 @@ FigureForm = Annotated[Literal["json", Form], Path(alias="format")]
 PICTURES: dict[int | str, dict[str, object]] = {200: {"content": {kind: {} for kind in MEDIA_TYPES.values()}}}
 
 
-@router.get("/policy", response_model=Quote)
-async def get_policy(query: Annotated[PolicyQuery, Query()], live: AsAdvertiser) -> Response:
+@router.get("/policy", response_model=Quote, openapi_extra=documented_query(PolicyQuery))
+async def get_policy(request: Request, live: AsAdvertiser) -> Response:
     """How many sponsored posts to buy from an enrolled member, and at what price. "No deal" is a 200 that says why."""
-    return await post_policy(query.to_request(), live)
+    return await post_policy(read_pairs(PolicyQuery, query_pairs(request.scope["query_string"])).to_request(), live)
 
 
 @router.post("/policy", response_model=Quote)
 async def post_policy(request: Annotated[PolicyRequest, POLICY], live: AsAdvertiser) -> Response:
     """The same for any influencer whom you describe, with each ad in full."""
-    member = await live.pricing.find(live.replica, request.user)
+    member = await live.roster.find(live.replica, request.user)
     setup = settle(request, member)
     quotes.check(request, setup)
-
-    def quote() -> Response:
-        return _json(quotes.quote(request, setup, member, live.settings.currency))
-
-    return await (live.pricing.run_light if quotes.is_light(setup) else live.pricing.run)(quote)
+    task = (request, setup, member, live.settings.currency)
+    return _json(quotes.quote(*task) if quotes.is_light(setup) else await live.annex.run(quotes.quote, *task))
 
 
 @router.get("/influencers", response_model=list[Influencer])
@@ -53,7 +52,7 @@ async def list_influencers(
 ) -> Response:
     """The members who take sponsored posts, the largest audience first."""
     listed = await find_influencers(live, topic)
-    return await live.pricing.run(lambda: _json([member.model_dump() for member in listed]))
+    return await asyncio.to_thread(lambda: _json([member.model_dump() for member in listed]))
 
 
 @router.post("/campaign", response_model=Plan)
@@ -61,49 +60,35 @@ async def post_campaign(
     request: Annotated[CampaignRequest, Body(examples=[{"budget": 200, "ads": ADS}])], live: AsAdvertiser
 ) -> Response:
     """Choose enrolled members and their counts, for your greatest long-run value within a budget for each period."""
-    plan = await make_plan(live, request)
-    return await live.pricing.run(lambda: _json(plan))
+    return _json(await make_plan(live, request))
 
 
 @router.get("/figures/followers.{format}", responses=PICTURES)
 async def draw_followers(form: FigureForm, live: AsAdvertiser) -> Response:
     """The TiSA paper's figures 2 to 5, from the enrolled members' daily histories."""
-
-    def draw() -> Response:
-        with live.database.read() as connection:
-            figures = history_figures(read_histories(connection))
-        return _json(figures) if form == "json" else _picture(history_charts(figures), form)
-
-    return await live.pricing.run(draw)
+    figures = await live.annex.run(history_figures, await live.read(read_histories))
+    return _json(figures) if form == "json" else await picture(live, history_charts(figures), form)
 
 
 @router.post("/figures/policies.{format}", responses=PICTURES)
 async def draw_policies(form: FigureForm, request: Annotated[PolicyRequest, POLICY], live: AsAdvertiser) -> Response:
     """The TiSA paper's figures 6 to 8, for any parameters: TiSA against the single-shot and static baselines."""
-    setup = settle(request, await live.pricing.find(live.replica, request.user))
+    setup = settle(request, await live.roster.find(live.replica, request.user))
     quotes.check(request, setup)
-
-    def draw() -> Response:
-        figures = policy_figures(request, setup)
-        return _json(figures) if form == "json" else _picture(policy_charts(figures), form)
-
-    return await live.pricing.run(draw)
+    figures = await live.annex.run(policy_figures, request, setup)
+    return _json(figures) if form == "json" else await picture(live, policy_charts(figures), form)
 
 
 async def find_influencers(live: Live, topic: str | None) -> list[Influencer]:
-    enrolled = (await live.pricing.enrolled(live.replica)).values()
+    enrolled = (await live.roster.enrolled(live.replica)).values()
     matching = (member for member in enrolled if not topic or topic.casefold() in map(str.casefold, member.topics))
     return sorted(matching, key=lambda member: -member.audience)
 
 
 async def make_plan(live: Live, request: CampaignRequest) -> Plan:
-    enrolled = list((await live.pricing.enrolled(live.replica)).values())
-    return await live.pricing.run(lambda: plan_campaign(request, enrolled, live.settings.currency))
+    enrolled = list((await live.roster.enrolled(live.replica)).values())
+    return await live.annex.run(plan_campaign, request, enrolled, live.settings.currency)
 
 
 def _json(value: object) -> Response:
     return Response(orjson.dumps(value), media_type="application/json")
-
-
-def _picture(charts: list[Chart], form: str) -> Response:
-    return Response(render(charts, form), media_type=MEDIA_TYPES[form])

@@ -11,11 +11,12 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from app.errors import BusyError, MissingError, UserError
+from app.errors import BusyError, ConflictError, MissingError, UserError
 from app.store.database import UNAVAILABLE
 
 MEDIA_TYPE = "application/problem+json"
 FAULTS_SHOWN = 20
+EXPECTED = (HTTPException, RequestValidationError, UserError, *UNAVAILABLE)
 
 logger = logging.getLogger("threadlift")
 
@@ -74,39 +75,25 @@ def problem(
     return Response(orjson.dumps(body.model_dump(exclude=None if faults else {"errors"})), status, headers, MEDIA_TYPE)
 
 
-def refusal(error: HTTPException) -> Response:
-    return problem(error.status_code, error.detail, headers=error.headers)
-
-
-def invalid_input(errors: Sequence[Mapping[str, Any]]) -> Response:
-    faults = field_faults(errors)
-    return problem(422, summarise(faults), faults)
+def explain(error: Exception) -> Response:
+    """The answer to one of the EXPECTED errors."""
+    match error:
+        case HTTPException():
+            return problem(error.status_code, error.detail, headers=error.headers)
+        case RequestValidationError():
+            faults = field_faults(error.errors())
+            return problem(422, summarise(faults), faults)
+        case BusyError():
+            return problem(429, str(error), headers={"Retry-After": "5"})
+        case UserError():
+            return problem({MissingError: 404, ConflictError: 409}.get(type(error), 422), str(error))
+    logger.warning("The database failed a request: %s", getattr(error, "orig", error))
+    return problem(503, "The database can't be reached. Send the request again shortly.", headers={"Retry-After": "1"})
 
 
 def handle_errors(app: FastAPI) -> None:
-    @app.exception_handler(HTTPException)
-    async def refused(request: Request, error: HTTPException) -> Response:
-        return refusal(error)
+    async def answer(request: Request, error: Exception) -> Response:
+        return explain(error)
 
-    @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
-        return invalid_input(error.errors())
-
-    @app.exception_handler(UserError)
-    async def mendable(request: Request, error: UserError) -> Response:
-        if isinstance(error, BusyError):
-            return problem(429, str(error), headers={"Retry-After": "5"})
-        return problem(404 if isinstance(error, MissingError) else 422, str(error))
-
-    async def unavailable(request: Request, error: Exception) -> Response:
-        logger.warning("The database failed a request: %s", error)
-        return problem(
-            503, "The database can't be reached. Send the request again shortly.", headers={"Retry-After": "1"}
-        )
-
-    for kind in UNAVAILABLE:
-        app.add_exception_handler(kind, unavailable)
-
-    @app.exception_handler(Exception)
-    async def unexpected(request: Request, error: Exception) -> Response:
-        return problem(500, "Threadlift failed. Its log has the cause.")
+    for kind in EXPECTED:
+        app.add_exception_handler(kind, answer)

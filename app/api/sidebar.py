@@ -1,28 +1,27 @@
 """GET /sidebar/{user}."""
 
-from typing import Annotated, Any
-from urllib.parse import parse_qsl
+from typing import Annotated
 
 import orjson
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
-from pydantic import Field, ValidationError
+from pydantic import Field
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app import clock, limits
-from app.api.access import AsForum, authorise
-from app.api.problems import invalid_input, refusal
+from app.api.access import AsMember, authorise_member
+from app.api.problems import EXPECTED, explain
+from app.api.queries import query_pairs, read_pairs
 from app.fields import Strict, TextId
-from app.roles import Role
 from app.sidebar.algorithms import Algorithm
 from app.sidebar.compose import Sidebar, describe, rank
 from app.sidebar.eligibility import find_viewer
 
 PREFIX = "/sidebar/"
-HEADERS = {"Cache-Control": "private, no-store"}
-REPEATABLE = ("forum", "exclude", "group")
+PRIVATE = {"Cache-Control": "private, no-store"}
 EXAMPLE = {
     "user": "42",
     "algorithm": "tabi-live",
+    "fallback": False,
     "model_version": 3,
     "request_id": "9f2c4e0a7b1d48c6a3e5f70812d4b6c9",
     "threads": [
@@ -43,7 +42,7 @@ class SidebarQuery(Strict):
     size: int = Field(default=5, ge=1, le=limits.SIDEBAR_SIZE)
     """How many threads."""
     algorithm: Algorithm | None = None
-    """The site's default if left out."""
+    """If left out, the member's arm in an experiment, or else the site's default."""
     record: bool = True
     """False for a prefetch or a preview."""
     forum: list[TextId] = Field(default=[], max_length=limits.QUERY_LIST)
@@ -68,14 +67,14 @@ class Shortcut:
         path = scope.get("path", "").removeprefix(scope.get("root_path", ""))
         if not path.startswith(PREFIX) or scope.get("method") != "GET":
             return await self.app(scope, receive, send)
+        scope["route"] = router.routes[0]
+        request = Request(scope)
         try:
-            live = await authorise(Request(scope), Role.FORUM)
-            query = _parse(scope["query_string"], path.removeprefix(PREFIX))
-            response = await get_sidebar(query.user, query, live)
-        except HTTPException as error:
-            response = refusal(error)
-        except ValidationError as error:
-            response = invalid_input(error.errors())
+            caller = await authorise_member(request)
+            query = read_pairs(SidebarRequest, [*query_pairs(scope["query_string"]), ("user", path[len(PREFIX) :])])
+            response = await get_sidebar(request, query.user, query, caller)
+        except EXPECTED as error:
+            response = explain(error)
         return await response(scope, receive, send)
 
 
@@ -88,31 +87,29 @@ router = APIRouter(tags=["Sidebars"])
     responses={200: {"content": {"application/json": {"example": EXAMPLE}}}},
 )
 async def get_sidebar(
-    user: Annotated[TextId, Path()], query: Annotated[SidebarQuery, Query()], live: AsForum
+    request: Request, user: Annotated[TextId, Path()], query: Annotated[SidebarQuery, Query()], caller: AsMember
 ) -> Response:
     """The threads that this member is likeliest to join and to draw others into, best first.
 
-    `algorithm` in the reply says what was used: `latest` stands in where the one asked for has nothing to go on.
+    Where an algorithm has nothing to go on, `latest` stands in, and `fallback` is true. `algorithm` then says `latest`
+    too, except in an experiment, where it is always the member's arm.
     """
+    live, token = caller
+    if token:
+        caller.require_own(user)
+        if query.group or query.algorithm:
+            raise HTTPException(403, "With a member's token, the query can name neither a group nor an algorithm.")
     state = live.replica.state
-    viewer = find_viewer(state, user, query.group, query.forum, query.exclude)
-    algorithm, request_id = query.algorithm or live.replica.algorithm, live.new_request_id()
+    viewer = find_viewer(state, user, token.groups if token else query.group, query.forum, query.exclude)
+    algorithm, experiment = live.replica.assign(user, query.algorithm)
     ranking = rank(state, viewer, algorithm, query.size, live.rng)
+    if experiment:
+        ranking = ranking._replace(algorithm=algorithm)
+    request_id = request.scope["request_id"]
     if query.record and viewer.member not in state.opted_out:
-        shown, is_fallback = str([pick.thread for pick in ranking.picks]), ranking.algorithm != algorithm
+        shown, model = str([pick.thread for pick in ranking.picks]), state.model.version
         live.impressions.waiting.append(
-            (clock.now(), user, request_id, ranking.algorithm, is_fallback, state.model.version, shown)
+            (clock.now(), user, request_id, ranking.algorithm, ranking.is_fallback, model, shown, experiment)
         )
-    sidebar = describe(state, user, request_id, ranking)
-    return Response(orjson.dumps(sidebar), headers=HEADERS, media_type="application/json")
-
-
-def _parse(query_string: bytes, user: str) -> SidebarRequest:
-    fields: dict[str, Any] = {}
-    for name, value in parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True):
-        if name in REPEATABLE:
-            fields.setdefault(name, []).append(value)
-        else:
-            fields[name] = value
-    fields["user"] = user
-    return SidebarRequest.model_validate(fields)
+    sidebar = describe(state, user, request_id, ranking, live.settings.thread_url)
+    return Response(orjson.dumps(sidebar), headers=PRIVATE, media_type="application/json")

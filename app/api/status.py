@@ -1,8 +1,8 @@
 """Health checks and counts."""
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter
 
-from app.api.access import AsAdmin
+from app.api.access import AsAdmin, AsAnyone
 from app.store.stats import Stats, read_stats
 
 router = APIRouter(tags=["Status"])
@@ -15,10 +15,8 @@ async def check_health() -> dict[str, str]:
 
 
 @router.get("/readyz")
-async def check_readiness(request: Request) -> dict[str, str]:
+async def check_readiness(live: AsAnyone) -> dict[str, str]:
     """The process can serve sidebars."""
-    if not request.app.state.live.is_current:
-        raise HTTPException(503, "The database has been out of reach for too long.")
     return {"status": "ok"}
 
 

@@ -1,5 +1,6 @@
 """Charts as pictures."""
 
+import gzip
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -29,6 +30,13 @@ def render(charts: Sequence[Chart], form: str) -> bytes:
         if form == "png"
         else vl_convert.vegalite_to_pdf(sheet(charts))
     )
+
+
+def browser_library() -> bytes:
+    """Vega, Vega-Lite and Vega-Embed, gzipped. They come with vl-convert, so pages need no CDN."""
+    import vl_convert
+
+    return gzip.compress(vl_convert.javascript_bundle().encode())  # type: ignore[call-arg]
 
 
 def save_charts(charts: Sequence[Chart], path: Path | None) -> None:

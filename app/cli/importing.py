@@ -1,11 +1,10 @@
 """threadlift import."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from app.cli.terminal import AsJson, open_database, print_json, progress_bars, say
+from app.cli.terminal import AsJson, print_json, progress_bars, say
 from app.errors import UserError
 from app.ids import check_id
 
@@ -22,9 +21,15 @@ Encoding = Annotated[str | None, Option(help="The text's encoding, such as utf-8
 
 
 def import_(
-    source: Annotated[Path, Argument(help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx; plain or compressed.")],
+    source: Annotated[
+        str,
+        Argument(
+            help="An export (CSV, TSV, JSON, JSON Lines, Parquet or xlsx), a Stack Exchange or Reddit dump, "
+            "a Discourse site's address, or a forum's database URL."
+        ),
+    ],
     public: Annotated[
-        bool, Option("--public", help="Let everyone read the file's forums, unless already declared.")
+        bool, Option("--public", help="Let everyone read the source's forums, unless already declared.")
     ] = False,
     maps: Maps = None,
     bots: Annotated[
@@ -35,27 +40,28 @@ def import_(
     ] = None,
     date_format: DateFormat = None,
     encoding: Encoding = None,
+    preset: Annotated[
+        Literal["discourse", "phpbb", "flarum"] | None, Option(help="The software whose database it is.")
+    ] = None,
+    query: Annotated[str | None, Option(help="For any other database: a SELECT with a row for each post.")] = None,
+    prefix: Annotated[str | None, Option(help="The preset's table prefix.", show_default="detected")] = None,
+    site_url: Annotated[str | None, Option(help="The forum's address, for a preset's links to threads.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Report what would happen, and store nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Load posts from a file. Safe to repeat, and to interrupt."""
-    from app.ingest.loading import import_posts, preview_import
-    from app.ingest.post_file import Reading, read_post_file
+    """Load posts. Safe to repeat, and to interrupt."""
+    from app.ingest.post_file import Reading
+    from app.jobs.importing import Import
+    from app.settings import load_settings
 
-    chosen = split_maps(maps)
+    reading = Reading(split_maps(maps), timezone, date_format, encoding)
     bots = [check_id("--bot", bot) for bot in bots or []]
     with progress_bars() as progress:
-        progress("Reading the file", 0)
-        table = read_post_file(source, Reading(chosen, timezone, date_format, encoding))
-        progress("Reading the file", 1)
-        with open_database() as database:
-            if dry_run:
-                report = preview_import(database, table, public=public)
-            else:
-                report = import_posts(database, table, public=public, bots=bots, progress=progress)
-
+        report = Import(source, reading, public, bots, preset, query, prefix, site_url, dry_run).run(
+            load_settings(), progress
+        )
     notes = [
-        *table.notes,
+        *report.describe_span(),
         *report.notes("`threadlift forums set FORUM --public` or `--group NAME`, or import with --public"),
     ]
     if as_json:
@@ -66,7 +72,7 @@ def import_(
                 "rejected": len(report.rejected),
                 "reasons": report.rejected.rename({"row": "line"}).to_dicts(),
                 "undeclared_forums": report.undeclared_forums,
-                "columns": table.columns,
+                "columns": report.columns,
                 "notes": notes,
                 "dry_run": dry_run,
             }
@@ -74,8 +80,8 @@ def import_(
         return
     verb = "Would import" if dry_run else "Imported"
     say(f"{verb} {report.accepted:,} posts; {report.duplicates:,} duplicates; {len(report.rejected):,} rejected.")
-    print_rejections(report.rejected, table.unit)
-    if renamed := [f"{name} from {column!r}" for name, column in table.columns.items() if name != column]:
+    print_rejections(report.rejected, report.unit)
+    if renamed := [f"{name} from {column!r}" for name, column in report.columns.items() if name != column]:
         say(f"Read {', '.join(renamed)}.")
     for text in notes:
         say(text)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from app.cli import access, evaluating, importing, models, pricing, serving, simulating, workers
+from app.cli import access, evaluating, importing, models, operating, pricing, serving, simulating, workers
 from app.cli.terminal import note, say
 from app.errors import UserError
 
@@ -43,6 +43,9 @@ cli.command()(models.sidebar)
 cli.command()(evaluating.evaluate)
 cli.command()(simulating.simulate)
 cli.command()(pricing.tisa)
+cli.command()(operating.doctor)
+cli.command()(operating.backup)
+cli.command()(operating.restore)
 cli.add_typer(pricing.influencers, name="influencers")
 cli.add_typer(models.models, name="models")
 cli.add_typer(models.export, name="export")

@@ -88,22 +88,23 @@ def sidebar(
 
     import numpy as np
 
+    from app.settings import load_settings
     from app.sidebar.compose import describe, rank
     from app.sidebar.eligibility import find_viewer
     from app.store.replica import Replica
 
     with open_database() as database:
         replica = Replica.load(database)
-    state, algorithm_asked = replica.state, algorithm or replica.algorithm
+    state, algorithm_asked = replica.state, replica.assign(user, algorithm)[0]
     viewer = find_viewer(state, user, groups or [], forums or [], exclude or [])
     ranking = rank(state, viewer, algorithm_asked, size, np.random.default_rng())
-    result = describe(state, user, secrets.token_hex(16), ranking)
+    result = describe(state, user, secrets.token_hex(16), ranking, load_settings().thread_url)
     if as_json:
         return print_json(result)
     say(f"Sidebar of {user}, by {ranking.algorithm}")
     if user not in state.member_keys:
         note(f"No member has the id {user!r}, so this is a newcomer's list.")
-    elif ranking.algorithm != algorithm_asked:
+    elif ranking.is_fallback:
         note(f"{algorithm_asked} has nothing to go on: the member has no recent joins, or has opted out.")
     if state.model.version is None:
         note("There is no model yet. `threadlift learn` makes one.")

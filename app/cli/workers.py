@@ -1,6 +1,6 @@
 """threadlift worker, and the worker that `serve` keeps beside it."""
 
-import logging
+import logging.config
 import os
 import signal
 import subprocess
@@ -18,17 +18,19 @@ RESTART_SECONDS = 3
 
 
 def worker(with_parent: Annotated[bool, Option(hidden=True)] = False) -> None:
-    """Run jobs: relearning, evaluations and simulations. Start more on any machine that reaches Postgres."""
+    """Run jobs: relearning, evaluations, simulations and repairs. Start more on any machine that reaches Postgres."""
     if hasattr(os, "nice"):
         os.nice(10)  # Requests come first.
     if with_parent:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
 
     from app.jobs.worker import Worker
+    from app.service.logs import log_config
     from app.settings import load_settings
 
-    logging.basicConfig(level=logging.INFO)
-    runner = Worker(open_database(), load_settings())
+    settings = load_settings()
+    logging.config.dictConfig(log_config(settings.log_level))
+    runner = Worker(open_database(), settings)
     with suppress(KeyboardInterrupt, SystemExit):
         runner.run()
     # Without waiting for the jobs' threads, which another worker will take over.

@@ -26,7 +26,7 @@ class Link(BaseModel):
     sweeps_wanted: int = 0
     """By `threadlift import`."""
     thread_cursor: int = 0
-    repaired_at: int = 0
+    imported_at: int = 0
     webhook_at: int | None = None
     refusal_at: int | None = None
     requests: list[float] = []

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
+from sqlalchemy import Connection
 
 from app import clock
 from app.discourse.client import Client
@@ -34,7 +35,7 @@ def back_fill(database: Database, url: str, settings: Settings, progress: Progre
     _check_site(database, url, settings)
     with database.write() as write:
         link = read_link(write.connection)
-        update_link(write, url=url, had_key=link.had_key or bool(settings.discourse_api_key), repaired_at=clock.now())
+        update_link(write, url=url, had_key=link.had_key or bool(settings.discourse_api_key), imported_at=clock.now())
         if link.sweeps >= link.sweeps_wanted:
             update_link(write, cursor=None, sweeps_wanted=link.sweeps + 1)
     with importing(database) as report, _reading(database, settings, report) as reader:
@@ -94,6 +95,15 @@ def confirm_notices(database: Database, settings: Settings) -> None:
         _confirm(reader)
 
 
+def connected_site(connection: Connection, settings: Settings) -> str:
+    url = site_url(connection, settings)
+    if url is None:
+        raise UserError("No Discourse site is connected. `threadlift import https://forum.example` connects one.")
+    if read_link(connection).had_key and not settings.discourse_api_key:
+        raise UserError("Set THREADLIFT_DISCOURSE_API_KEY here too. Without it, restricted threads would look deleted.")
+    return url
+
+
 def _check_site(database: Database, url: str, settings: Settings) -> None:
     with database.read() as connection:
         connected = site_url(connection, settings)
@@ -109,11 +119,7 @@ def _check_site(database: Database, url: str, settings: Settings) -> None:
 @contextmanager
 def _reading(database: Database, settings: Settings, report: Report) -> Iterator[Reader]:
     with database.read() as connection:
-        url, had_key = site_url(connection, settings), read_link(connection).had_key
-    if url is None:
-        raise UserError("No Discourse site is connected. `threadlift import https://forum.example` connects one.")
-    if had_key and not settings.discourse_api_key:
-        raise UserError("Set THREADLIFT_DISCOURSE_API_KEY here too. Without it, restricted threads would look deleted.")
+        url = connected_site(connection, settings)
     with Client(url, settings, database) as client:
         yield Reader(database, client, report)
 

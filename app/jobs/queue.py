@@ -66,11 +66,17 @@ class Jobs:
         if self._connected:
             self._connected.destroy()
 
-    def submit(self, kind: Kind, parameters: dict[str, Any], *, once: str | None = None) -> str:
-        """Jobs with the same `once` are one job."""
-        if len(self._waiting(list(get_args(Kind)))) >= limits.QUEUED_JOBS:
+    def count_queued(self) -> int:
+        return len(self._waiting(list(get_args(Kind))))
+
+    def submit(self, kind: Kind, parameters: dict[str, Any]) -> str:
+        if self.count_queued() >= limits.QUEUED_JOBS:
             raise BusyError(f"{limits.QUEUED_JOBS} jobs are queued already. Wait, cancel some, or start a worker.")
-        return self._enqueue(kind, parameters, once and f"{kind}-{once}")
+        return self._enqueue(kind, parameters, None)
+
+    def sync(self, *, scheduled_as: str | None = None) -> str:
+        """Join a repair that has yet to end."""
+        return self._enqueue("sync", {}, scheduled_as and f"sync-{scheduled_as}", "sync")
 
     def relearn(self, *, scheduled_as: str | None = None) -> str:
         """Join a run that has yet to start, or that began with the posts as they are now."""
@@ -102,6 +108,15 @@ class Jobs:
             sort_desc=True,
         )
         return [_describe(workflow) for workflow in found]
+
+    def overview(self) -> list[Job]:
+        """The latest few of each kind, so that scheduled ones don't crowd out the rest."""
+        jobs = [
+            job
+            for kind in get_args(Kind)
+            for job in self.latest(6 if kind in ("evaluation", "simulation") else 2, kind=kind)
+        ]
+        return sorted(jobs, key=lambda job: job["created_at"], reverse=True)
 
     def cancel(self, job_id: str) -> Job:
         """A job that has ended stays as it is."""

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import time
 import uuid
 from contextlib import suppress
@@ -9,6 +10,9 @@ from contextlib import suppress
 from dbos import DBOS, DBOSPortableJSONSerializer
 
 from app import clock
+from app.discourse.link import read_link, site_url
+from app.discourse.sync import confirm_notices
+from app.errors import UserError
 from app.jobs import workflows
 from app.jobs.queue import APPLICATION, VERSION, Jobs, system_url
 from app.settings import Settings
@@ -21,6 +25,7 @@ LAPSE_SECONDS = 10
 RETRY_SECONDS = 600
 """Before a scheduled run that failed is tried again."""
 PRUNE_SECONDS = 3600
+CONFIRM_SECONDS, CONFIRM_RETRY_SECONDS = 0.5, 15
 
 logger = logging.getLogger("threadlift")
 
@@ -33,6 +38,7 @@ class Worker:
         self._beats: dict[str, tuple[int, float]] = {}
         """Each worker's last beat, and when we first saw it. So no two machines' clocks need agree."""
         self._prune_at = 0.0
+        self._synced_slot = 0
 
     def run(self) -> None:
         """Until an exception, such as that of Ctrl-C. Other workers then take over its jobs at once."""
@@ -40,6 +46,7 @@ class Worker:
             beat(write, self._id)
         try:
             self._launch()
+            threading.Thread(target=self._confirm_webhooks, daemon=True).start()
             while True:
                 self._keep_house()
                 time.sleep(BEAT_SECONDS)
@@ -72,7 +79,8 @@ class Worker:
     def _keep_house(self) -> None:
         try:
             self._take_over()
-            self._start_due_jobs()
+            self._relearn_if_due()
+            self._sync_if_due()
             self._prune()
         except Exception as error:
             if self._beats:
@@ -93,11 +101,31 @@ class Worker:
         if dead := {str(workflow.executor_id) for workflow in running} - (beats.keys() - lapsed):
             DBOS.recover_workflows(list(dead))
 
-    def _start_due_jobs(self) -> None:
+    def _relearn_if_due(self) -> None:
         with self._database.read() as connection:
             is_due, version = is_relearning_due(connection, self._settings.relearn_hours), active_version(connection)
         if is_due and not self._jobs.latest(1, kind="relearn", status="running"):
             self._jobs.relearn(scheduled_as=f"{version or 0}-{int(time.time() // RETRY_SECONDS)}")
+
+    def _sync_if_due(self) -> None:
+        period = 60 * self._settings.sync_minutes * clock.SECOND
+        slot = int(clock.now() // period)
+        with self._database.read() as connection:
+            is_due = site_url(connection, self._settings) and read_link(connection).imported_at < clock.now() - period
+        if is_due and slot != self._synced_slot:
+            self._jobs.sync(scheduled_as=str(int(slot * period)))
+            self._synced_slot = slot
+
+    def _confirm_webhooks(self) -> None:
+        """No job, since the notices in the store are durable already."""
+        while True:
+            try:
+                confirm_notices(self._database, self._settings)
+                time.sleep(CONFIRM_SECONDS)
+            except Exception as error:
+                is_expected = isinstance(error, (UserError, *UNAVAILABLE))
+                logger.warning("Webhooks can't be confirmed: %s", error, exc_info=not is_expected)
+                time.sleep(CONFIRM_RETRY_SECONDS)
 
     def _prune(self) -> None:
         if time.monotonic() > self._prune_at:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from dbos import DBOS
 
+from app.discourse.sync import repair
 from app.errors import UserError
 from app.jobs import evaluate, learn, simulate
 from app.progress import Progress
@@ -27,6 +28,9 @@ STAGES = {
     "Studying past joins": (0.4, 0.95),
     "Replaying joins": (0.1, 1.0),
     "Simulating": (0.0, 1.0),
+    "Reading permissions": (0.0, 0.1),
+    "Checking threads": (0.1, 0.3),
+    "Checking posts": (0.4, 1.0),
 }
 """Where each stage begins and ends in its job's progress."""
 
@@ -50,6 +54,10 @@ def register(database: Database, settings: Settings) -> None:
     def evaluation(parameters: Parameters) -> Parameters:
         days = settings.window_days
         return _step(lambda progress: evaluate.evaluate(database, window_days=days, progress=progress, **parameters))
+
+    @DBOS.workflow(name="sync", max_recovery_attempts=RESTARTS)
+    def sync(parameters: Parameters) -> Parameters:
+        return _step(lambda progress: repair(database, settings, progress))
 
     loading = threading.Lock()
 

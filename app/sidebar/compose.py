@@ -1,6 +1,7 @@
 """One member's sidebar: choose the ranker, give it the eligible threads, and describe its picks."""
 
 from typing import NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -12,13 +13,13 @@ from app.sidebar.reasons import REASONS
 from app.sidebar.state import ForumState
 from app.sidebar.teabif import flow_in_forum
 
-DEFAULT_ALGORITHM = "tabi-live"
 FALLBACK_ALGORITHM = "latest"
 
 
 class Ranking(NamedTuple):
     algorithm: str
     picks: list[Pick]
+    is_fallback: bool
 
 
 class SidebarThread(TypedDict):
@@ -34,12 +35,14 @@ class SidebarThread(TypedDict):
 class Sidebar(TypedDict):
     user: str
     algorithm: str
+    fallback: bool
     model_version: int | None
     request_id: str
     threads: list[SidebarThread]
 
 
 def rank(state: ForumState, viewer: Viewer, algorithm: str, size: int, rng: np.random.Generator) -> Ranking:
+    wanted = algorithm
     if algorithm != "none" and (viewer.member in state.opted_out or not RANKERS[algorithm].knows(state, viewer.member)):
         algorithm = FALLBACK_ALGORITHM
     ranker, ledger = RANKERS[algorithm], state.ledger
@@ -50,10 +53,11 @@ def rank(state: ForumState, viewer: Viewer, algorithm: str, size: int, rng: np.r
         picks += found if idle is FRESH_THREADS else [pick._replace(reason_code="older") for pick in found]
         if len(picks) == size:
             break
-    return Ranking(algorithm, picks)
+    return Ranking(algorithm, picks, algorithm != wanted)
 
 
-def describe(state: ForumState, user: str, request_id: str, ranking: Ranking) -> Sidebar:
+def describe(state: ForumState, user: str, request_id: str, ranking: Ranking, link: str | None) -> Sidebar:
+    """`link` is the template for threads that came without one."""
     forums = state.ledger.activity.threads["forum"]
     threads: list[SidebarThread] = []
     for key, score, reason_code in ranking.picks:
@@ -62,7 +66,7 @@ def describe(state: ForumState, user: str, request_id: str, ranking: Ranking) ->
             {
                 "thread_id": card.id,
                 "title": card.title,
-                "url": card.url,
+                "url": card.url or (link and link.replace("{thread_id}", quote(card.id, safe=""))),
                 "forum": state.forums[forums.item(key)].id,
                 "score": score,
                 "reason": REASONS[reason_code],
@@ -72,6 +76,7 @@ def describe(state: ForumState, user: str, request_id: str, ranking: Ranking) ->
     return {
         "user": user,
         "algorithm": ranking.algorithm,
+        "fallback": ranking.is_fallback,
         "model_version": state.model.version,
         "request_id": request_id,
         "threads": threads,

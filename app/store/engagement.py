@@ -72,8 +72,9 @@ def add_events(write: Write, rows: pl.DataFrame) -> None:
 
 
 def read_clicks(connection: Connection, since: int) -> pl.DataFrame:
+    """Each member's first click on each thread: `member`, `thread` and `at`."""
     query = select(*events.c["member", "thread", "at"]).where(events.c.at >= since, events.c.type == "click")
-    return read_frame(connection, query)
+    return read_frame(connection, query).group_by("member", "thread").agg(pl.min("at"))
 
 
 def read_marks(connection: Connection, *conditions: ColumnElement[bool]) -> pl.DataFrame:

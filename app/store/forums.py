@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import TypedDict
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, exists, func, select
 
 from app.store.bulk import among
 from app.store.database import Write
@@ -50,6 +50,11 @@ def forum_keys_of(connection: Connection, thread_ids: Collection[str]) -> set[in
 def undeclared_among(connection: Connection, keys: Collection[int]) -> list[str]:
     query = select(forums.c.id).where(among(connection, forums.c.key, keys), forums.c.public.is_(None))
     return sorted(connection.scalars(query))
+
+
+def undeclared_with_threads(connection: Connection) -> list[str]:
+    has_threads = exists().where(forums.c.key == THREAD_FORUM, ~threads.c.deleted)
+    return sorted(connection.scalars(select(forums.c.id).where(forums.c.public.is_(None), has_threads)))
 
 
 def list_forums(connection: Connection) -> list[ForumListing]:

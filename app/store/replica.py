@@ -14,7 +14,7 @@ from app import clock
 from app.experiments.split import Split
 from app.influence.history import Posts
 from app.roles import Role
-from app.sidebar.compose import DEFAULT_ALGORITHM
+from app.sidebar.algorithms import DEFAULT_ALGORITHM
 from app.sidebar.ledger import held_since, whole_threads
 from app.sidebar.model import Model
 from app.sidebar.shown import Shown, extend_log
@@ -26,7 +26,9 @@ from app.store.experiments import read_running
 from app.store.history import newest_post_at, read_members, read_posts, read_threads
 from app.store.keys import roles_by_digest
 from app.store.models import active_version, read_model
+from app.store.site import read_default_algorithm
 from app.store.tables import forums, marks, members, posts, site, threads
+from app.store.usage import NO_EXPERIMENT
 
 POSITION = select(site.c.last_change, site.c.last_impression, site.c.active_model)
 
@@ -144,6 +146,12 @@ class Replica:
         self._told_to_reload |= update.reload
         self.tick()
 
+    def assign(self, user: str, named: str | None) -> tuple[str, int]:
+        """A request's algorithm, and the experiment that it counts in."""
+        if named or not self.experiment or self.state.member_keys.get(user) in self.state.opted_out:
+            return named or self.algorithm, NO_EXPERIMENT
+        return self.experiment.arm_of(user), self.experiment.key
+
     def tick(self) -> None:
         """Forum time is that of the newest post, and never passes the real time."""
         self.state.now = min(self.state.ledger.newest_post_at, clock.now() / clock.SECOND)
@@ -161,6 +169,6 @@ def _read_access(connection: Connection) -> Access:
     return Access(
         [Forum(row.key, row.id, bool(row.public), frozenset(row.groups or ())) for row in rows],
         roles_by_digest(connection),
-        connection.scalar(select(site.c.algorithm)) or DEFAULT_ALGORITHM,
+        read_default_algorithm(connection),
         read_running(connection),
     )

@@ -4,12 +4,17 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
+from app.sidebar.algorithms import DEFAULT_ALGORITHM
 from app.store.bulk import upsert
 from app.store.database import Write
 from app.store.tables import facts, site
 
 GENERATED = "generated"
 """The fact that marks the demo's forum."""
+
+
+def read_default_algorithm(connection: Connection) -> str:
+    return connection.scalar(select(site.c.algorithm)) or DEFAULT_ALGORITHM
 
 
 def set_default_algorithm(write: Write, algorithm: str) -> None:

@@ -1,13 +1,18 @@
 """How much the store holds."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, exists, func, select
 from typing_extensions import TypedDict
 
+from app import clock
 from app.influence.graph import VIRTUAL_USER
+from app.sidebar.ledger import HORIZON
+from app.store.forums import IS_OPEN, THREAD_FORUM
+from app.store.history import IS_PERSON
+from app.store.holdings import active_since
 from app.store.models import active_version
-from app.store.tables import edges, members, posts, threads
+from app.store.tables import edges, forums, members, posts, threads
 
 
 class Stats(TypedDict):
@@ -16,6 +21,15 @@ class Stats(TypedDict):
     posts: int
     edges: int
     model_version: int | None
+
+
+class Offer(NamedTuple):
+    """The threads that somebody could be offered."""
+
+    threads: int
+    public: int
+    unlinked: int
+    untitled: int
 
 
 def read_stats(connection: Connection) -> Stats:
@@ -34,3 +48,23 @@ def read_stats(connection: Connection) -> Stats:
         edges=count(edges, edges.c.model == version, edges.c.source != VIRTUAL_USER),
         model_version=version,
     )
+
+
+def count_on_offer(connection: Connection, forum_time: int) -> Offer:
+    readable = [row.key for row in connection.execute(select(forums)) if row.public or row.groups]
+    kinds = (forums.c.public, threads.c.url.is_(None), threads.c.title.is_(None))
+    query = (
+        select(func.count(), *(func.count().filter(kind) for kind in kinds))
+        .join_from(threads, forums, forums.c.key == THREAD_FORUM)
+        .where(IS_OPEN, ~threads.c.deleted, forums.c.key.in_(readable))
+        .where(active_since(forum_time - int(HORIZON) * clock.SECOND))
+    )
+    return Offer(*connection.execute(query).one())
+
+
+def busiest_member(connection: Connection, newest: int = 2000) -> tuple[str, float] | None:
+    """Their id and their share of that many of the newest posts."""
+    sample = select(posts.c.member).order_by(posts.c.created_at.desc()).limit(newest).subquery()
+    query = select(members.c.id, func.count()).join(sample, sample.c.member == members.c.key).where(IS_PERSON)
+    row = connection.execute(query.group_by(members.c.id).order_by(func.count().desc()).limit(1)).first()
+    return (row[0], row[1] / newest) if row else None

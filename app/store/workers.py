@@ -18,6 +18,11 @@ def forget_workers(write: Write, ids: Collection[str]) -> None:
     write.connection.execute(workers.delete().where(workers.c.id.in_(ids)))
 
 
+def count_live_workers(connection: Connection) -> int:
+    """By this machine's clock, so only for reports."""
+    return sum(seen_at > clock.now() - 60 * clock.SECOND for seen_at in read_beats(connection).values())
+
+
 def read_beats(connection: Connection) -> dict[str, int]:
     """When each worker was last seen, by its own clock."""
     return dict(connection.execute(select(workers)).all())

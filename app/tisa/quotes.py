@@ -15,10 +15,10 @@ from app.tisa.influencer import Influencer
 from app.tisa.reach import default_horizon, solve_posted, solve_reach
 from app.tisa.replies import AtChurn, Package, Quote
 from app.tisa.requests import PolicyRequest, Terms
-from app.tisa.settling import Setup
+from app.tisa.settling import Setup, settle
 
 LIGHT_WORK = 20_000
-"""Steps of the knapsack, which take less time than handing the work to a thread."""
+"""Steps of the knapsack, which take less time than handing the work to another process."""
 
 
 def is_light(setup: Setup) -> bool:

@@ -52,7 +52,8 @@ class DatabaseImport:
                 report.require_usable()
             with self._mirror(report) as mirror:
                 mirror.forums(dict.fromkeys(had_forums, ForumWord(None, NOBODY)) | preset.forums)
-            named, thread_ids, post_ids = set(), [], []
+            named: set[str] = set()
+            thread_ids, post_ids = [], []
             self.progress("Importing threads", 0)
             for table in source.batches(preset.threads):
                 words = preset.describe(table.rows).with_columns(url=site_url + pl.col("url"))

@@ -1,0 +1,1 @@
+"""The API and the pages as one service, and what its operator needs."""

@@ -1,0 +1,92 @@
+"""Put the service together."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from urllib.parse import unquote, urlsplit
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from app import limits
+from app.api import (
+    admin,
+    discourse,
+    edits,
+    events,
+    experiments,
+    influencers,
+    jobs,
+    posts,
+    pricing,
+    problems,
+    sidebar,
+    status,
+)
+from app.api.live import Live
+from app.service import metrics
+from app.service.observing import Observer
+from app.settings import Settings, load_settings
+from app.store.database import Database
+from app.web.routes import add_pages
+
+ROUTES = (sidebar, events, posts, edits, discourse, pricing, influencers, experiments, admin, jobs, status, metrics)
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    settings = settings or load_settings()
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        # A write gives up the interpreter lock some hundred times, and under load would wait 5 ms to regain it.
+        sys.setswitchinterval(5e-5)
+        with Database(settings.database_url) as database:
+            app.state.live = live = Live(database, settings)
+            async with live.following():
+                yield
+
+    app = FastAPIOffline(
+        title="Threadlift",
+        summary="Personal sidebars that bring more people into a forum's discussions.",
+        version=version("threadlift"),
+        lifespan=lifespan,
+        redoc_url=None,
+        max_body_size=limits.BODY_BYTES,
+        redirect_slashes=False,
+        root_path=unquote(urlsplit(settings.public_url or "").path),
+    )
+    problems.handle_errors(app)
+    for module in ROUTES:
+        app.include_router(module.router, responses=problems.RESPONSES)
+    add_pages(app)
+    app.openapi()["components"]["schemas"].update(problems.problem_schemas())
+
+    # From the inside out.
+    app.add_middleware(sidebar.Shortcut)
+    if settings.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.allowed_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization", "Threadlift-Proof"],
+            max_age=7200,
+        )
+    app.add_middleware(Observer)
+    if app.root_path:
+        app.add_middleware(SubPath)
+    return app
+
+
+class SubPath:
+    """Under a sub-path, also take requests that come without it: from a proxy that strips it, or a health check."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and not f"{scope['path']}/".startswith(f"{scope['root_path']}/"):
+            scope["path"] = scope["root_path"] + scope["path"]
+        await self.app(scope, receive, send)

@@ -1,0 +1,1 @@
+"""The dashboard, the advertisers' page and the widget."""

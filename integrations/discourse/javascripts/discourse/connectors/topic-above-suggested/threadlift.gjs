@@ -1,0 +1,3 @@
+export default <template>
+  <threadlift-discourse thread={{@outletArgs.model.id}}></threadlift-discourse>
+</template>;
