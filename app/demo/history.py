@@ -29,10 +29,8 @@ def plant_lift(posts: pl.DataFrame, split: Split, start: int, rng: np.random.Gen
         arm=pl.when(is_during).then(pl.col("user_id").replace_strict(arms)).otherwise(pl.lit("tabi-live")),
         experiment=pl.when(is_during).then(split.key).otherwise(NO_EXPERIMENT),
     )
-    first = (
-        (pl.col("arm") == "none") & pl.col("title").is_null() & (pl.lit(rng.random(len(posts))) < JOINS_LOST)
-    ).first()
-    return posts.filter(~first.over("thread_id", "user_id"))
+    is_lost = (pl.col("arm") == "none") & pl.col("title").is_null() & (pl.col("draw") < JOINS_LOST)
+    return posts.with_columns(draw=rng.random(len(posts))).filter(~is_lost.first().over("thread_id", "user_id"))
 
 
 def add_visits(write: Write, posts: pl.DataFrame, start: int, rng: np.random.Generator) -> None:

@@ -142,7 +142,8 @@ class Reader:
 
     def read_member(self, id_: str) -> None:
         """Erase one whom the site no longer has. It answers the same to a key that may not ask, so we test that."""
-        if self._client.is_missing(f"/admin/users/{id_}.json") and self._client.find(int, "/admin/users/-1.json", "id"):
+        is_missing = self._client.is_missing(f"/admin/users/{id_}.json")
+        if is_missing and self._client.find(int, "/admin/users/-1.json", "id") is not None:
             with self.database.write() as write:
                 erase_member(write, id_)
             self.database.scrub()

@@ -59,7 +59,7 @@ def count_on_offer(connection: Connection, forum_time: int) -> Offer:
         .where(IS_OPEN, ~threads.c.deleted, forums.c.key.in_(readable))
         .where(active_since(forum_time - int(HORIZON) * clock.SECOND))
     )
-    return Offer(*connection.execute(query).one())
+    return Offer._make(connection.execute(query).one())
 
 
 def busiest_member(connection: Connection, newest: int = 2000) -> tuple[str, float] | None:

@@ -36,7 +36,7 @@ def _needs(role: Role) -> Callable[..., Awaitable[Live]]:
             request.state.visitor = Visitor(role, "")
             return await authorise(request, role)
         session = request.cookies.get(COOKIE, "")
-        key = session and await live.read(lambda connection: session_key(connection, session))
+        key = await live.read(lambda connection: session_key(connection, session))
         if not key:
             raise HTTPException(401, "Sign in first.")
         csrf = hmac.new(session.encode(), b"csrf", "sha256").hexdigest()
