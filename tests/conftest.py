@@ -1,39 +1,84 @@
 import os
+import shutil
 import uuid
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from sqlalchemy import NullPool, create_engine, make_url
 
 ROOT = Path(__file__).parents[1]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-POSTGRES_URL = os.environ.get("THREADLIFT_TEST_POSTGRES_URL")
+SERVERS = {kind: os.environ.get(f"THREADLIFT_TEST_{kind.upper()}_URL") for kind in ("postgres", "mariadb")}
+CHROMIUM = os.environ.get("THREADLIFT_TEST_CHROMIUM") or shutil.which("chromium")
 
 
 def pytest_terminal_summary(terminalreporter):
-    if not POSTGRES_URL:
-        terminalreporter.write_line("Skipped the Postgres tests: set THREADLIFT_TEST_POSTGRES_URL to run them.")
+    for kind in (kind for kind, url in SERVERS.items() if not url):
+        terminalreporter.write_line(f"Skipped the {kind} tests: set THREADLIFT_TEST_{kind.upper()}_URL to run them.")
+    if not CHROMIUM:
+        terminalreporter.write_line("Skipped the browser tests: put chromium on PATH or in THREADLIFT_TEST_CHROMIUM.")
+
+
+def connect(url):
+    driver = "postgresql+psycopg" if url.startswith("postgres") else "mysql+pymysql"
+    return create_engine(
+        make_url(url).set(drivername=driver), poolclass=NullPool, isolation_level="AUTOCOMMIT"
+    ).connect()
+
+
+def server_connection(kind):
+    return connect(SERVERS[kind] or pytest.skip(f"THREADLIFT_TEST_{kind.upper()}_URL is not set"))
+
+
+@contextmanager
+def scratch_database(kind):
+    """The URL of an empty database on a real server."""
+    name = f"threadlift_test_{uuid.uuid4().hex}"
+    with server_connection(kind) as server:
+        server.exec_driver_sql(f"CREATE DATABASE {name}")
+        try:
+            yield make_url(SERVERS[kind]).set(database=name).render_as_string(hide_password=False)
+        finally:
+            server.exec_driver_sql(f"DROP DATABASE {name}" + " WITH (FORCE)" * (kind == "postgres"))
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def database_url(request, tmp_path):
     """An empty database of each kind."""
-    if request.param == "sqlite":
-        yield f"sqlite:///{tmp_path / 'site.db'}"
-        return
-    if not POSTGRES_URL:
-        pytest.skip("no Postgres: THREADLIFT_TEST_POSTGRES_URL is not set")
-    import psycopg
-    from sqlalchemy import make_url
+    with (
+        nullcontext(f"sqlite:///{tmp_path / 'site.db'}")
+        if request.param == "sqlite"
+        else scratch_database("postgres") as url
+    ):
+        yield url
 
-    name = f"threadlift_test_{uuid.uuid4().hex}"
-    with psycopg.connect(POSTGRES_URL, autocommit=True) as server:
-        server.execute(f"CREATE DATABASE {name}")
-        yield make_url(POSTGRES_URL).set(database=name).render_as_string(hide_password=False)
-        server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def tab(browser):
+    """It fails the test on an error in a script, on anything that a page's policy blocks, and on any alert."""
+    faults = []
+    with browser.new_context() as context:
+        tab = context.new_page()
+        tab.on("pageerror", faults.append)
+        tab.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        tab.on("dialog", lambda dialog: (dialog.type == "alert" and faults.append(dialog.message)) or dialog.accept())
+        yield tab
+    assert faults == []
 
 
 @pytest.fixture

@@ -14,16 +14,32 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 import httpx
+import jwt
 import uvicorn
+from fastapi.routing import iter_route_contexts
 
 from app.cli.main import run
 from app.service.application import create_app
+from app.web.pages import PageRoute
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
+TOKEN_SECRET = "what the forum signs its tokens with"
 
 
 def at(hours):
     return (START + timedelta(hours=hours)).isoformat()
+
+
+def now():
+    return datetime.now(UTC).isoformat()
+
+
+def token(user, seconds=600, **claims):
+    return jwt.encode({"sub": user, "exp": time.time() + seconds, **claims}, TOKEN_SECRET)
+
+
+def bearer(credential):
+    return {"Authorization": f"Bearer {credential}"}
 
 
 def post(thread, user, hours, **fields):
@@ -94,10 +110,10 @@ class Site(ExitStack):
         return self.run("keys", "create", "--role", role).strip()
 
     @contextmanager
-    def server(self):
+    def server(self, port=0):
         """An admin's client of a new API process."""
-        headers = {"Authorization": f"Bearer {self.key('admin')}"}
-        server = uvicorn.Server(uvicorn.Config(create_app(), port=0, log_config=None, access_log=False, ws="none"))
+        headers = bearer(self.key("admin"))
+        server = uvicorn.Server(uvicorn.Config(create_app(), port=port, log_config=None, access_log=False, ws="none"))
         thread = threading.Thread(target=server.run)
         thread.start()
         try:
@@ -117,6 +133,26 @@ class Site(ExitStack):
         self.callback(process.kill)
         return process
 
+    def serve(self, *options, **variables):
+        """`threadlift serve` in a process of its own, and an admin's client of it."""
+        port, headers = free_port(), bearer(self.key("admin"))
+        process = self.start("serve", "--port", port, *options, **variables)
+        client = self.enter_context(
+            Client(base_url=f"http://127.0.0.1:{port}", headers=headers, timeout=60, verify=False)
+        )
+        eventually(client.is_ready, 200)
+        return process, client
+
+    def routes(self, pages_only=False):
+        """Each method and pattern that the service answers, documented or not."""
+        routes = (route for route in iter_route_contexts(create_app().routes) if route.methods)
+        return [
+            (method, route.path_format)
+            for route in routes
+            for method in sorted(route.methods - {"HEAD"})
+            if not pages_only or isinstance(route.original_route, PageRoute)
+        ]
+
     @cached_property
     def api(self):
         return self.enter_context(self.server())
@@ -127,6 +163,12 @@ class Client(httpx.Client):
         response = self.request(method, path, json=body, params=params)
         assert response.is_success, response.text
         return response.json() if response.content else None
+
+    def is_ready(self):
+        try:
+            return self.get("/readyz").is_success
+        except httpx.TransportError:
+            return False
 
     def add(self, *posts):
         return self.ok("POST", "/posts", list(posts))

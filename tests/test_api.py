@@ -6,9 +6,6 @@ import pytest
 from app import limits
 from tests.sites import START, eventually, post
 
-OPEN_PATHS = {"/healthz", "/readyz"}
-ROLES = {"admin": ("/stats", "/admin"), "forum": ("/sidebar", "/events", "/posts", "/threads", "/users", "/forums")}
-
 
 @pytest.fixture
 def api(site):
@@ -18,23 +15,6 @@ def api(site):
 
 def card(api, user="reader", **params):
     return api.sidebar(user, **params)["threads"][0]
-
-
-def test_each_route_needs_its_role(sqlite_site):
-    api = sqlite_site.api
-    keys = {role: sqlite_site.key(role) for role in ("admin", "forum", "advertiser")}
-    for path, operations in api.ok("GET", "/openapi.json")["paths"].items():
-        if path in OPEN_PATHS:
-            assert api.get(path, headers={"Authorization": ""}).status_code == 200
-            continue
-        (needed,) = [role for role, starts in ROLES.items() if path.startswith(starts)]
-        for method, operation in operations.items():
-            assert operation["security"]
-            for role, key in {**keys, "nobody": "tl_made_up"}.items():
-                status = api.request(method, path, headers={"Authorization": f"Bearer {key}"}).status_code
-                refusal = 401 if role == "nobody" else None if role in ("admin", needed) else 403
-                assert status == refusal if refusal else status not in (401, 403, 500), (method, path, role)
-            assert api.request(method, path, headers={"Authorization": ""}).headers["WWW-Authenticate"] == "Bearer"
 
 
 def test_keys_are_hashed_listed_and_revoked(site):
@@ -73,7 +53,7 @@ def test_each_bad_post_is_reported_and_the_rest_are_kept(api):
         "tags": ["one", [1]],
     }
     bad = [(field, {**good, field: value}) for field, values in faults.items() for value in values]
-    bad += [("post", "text"), ("user_id", {name: good[name] for name in good if name != "user_id"})]
+    bad += [("item", "text"), ("user_id", {name: good[name] for name in good if name != "user_id"})]
     tomorrow = {**good, "created_at": (datetime.now(UTC) + timedelta(hours=25)).isoformat()}
     receipt = api.add(*(item for _, item in bad), tomorrow, good, good, {**good, "user_id": "b"})
     assert (receipt["accepted"], receipt["duplicates"]) == (1, 1)

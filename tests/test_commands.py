@@ -48,7 +48,7 @@ def test_the_demo_prints_lines_that_work_and_leaves_nothing_behind(tmp_path):
             demo.terminate()
     assert [bool(thread["title"]) for thread in replies[0]["threads"]] == [True] * 5
     assert replies[1]["accepted"] == 1
-    assert replies[2]["edges"] > 100
+    assert (replies[2]["deal"], replies[3]["edges"] > 100) == (True, True)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -82,7 +82,7 @@ def test_evaluate_gives_a_table_json_and_a_chart(site):
     rates = {name: scores["all"]["hit_rate"] for name, scores in result["algorithms"].items()}
     assert list(rates) == list(EVALUATED)
     assert max(rates, key=rates.get) == "tabi-live"
-    assert "Buried joins" in (site.folder / "chart.svg").read_text()
+    assert "buried joins" in (site.folder / "chart.svg").read_text()
     table = site.run("evaluate", "--algorithm", "hot", "--joins", "50")
     assert "All 50 joins" in table
     assert "only an experiment does" in table

@@ -31,7 +31,13 @@ def test_every_ranker_keeps_the_contract(api):
     for name in ALGORITHMS:
         sidebar = api.sidebar("v", algorithm=name)
         threads = sidebar.pop("threads")
-        assert sidebar == {"user": "v", "algorithm": name, "model_version": 1, "request_id": sidebar["request_id"]}
+        assert sidebar == {
+            "user": "v",
+            "algorithm": name,
+            "fallback": False,
+            "model_version": 1,
+            "request_id": sidebar["request_id"],
+        }
         assert len({thread["thread_id"] for thread in threads}) == 5
         assert [thread["score"] for thread in threads] == sorted((thread["score"] for thread in threads), reverse=True)
         for thread in threads:

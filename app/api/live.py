@@ -16,7 +16,7 @@ from app.api.rates import RateLimit
 from app.api.roster import Roster
 from app.jobs.queue import Jobs
 from app.settings import Settings
-from app.sidebar.compose import warm_up
+from app.sidebar.warming import warm_up
 from app.store.database import UNAVAILABLE, Database, Write
 from app.store.replica import LogGapError, Replica
 from app.store.site import GENERATED, read_fact

@@ -1,4 +1,4 @@
-"""threadlift doctor, backup and restore."""
+"""threadlift doctor, backup, restore and compile."""
 
 from pathlib import Path
 from typing import Annotated
@@ -50,3 +50,11 @@ def restore(
         with database.read() as connection:
             stats = read_stats(connection)
     return print_json(stats) if as_json else say(f"Restored {stats['posts']:,} posts by {stats['users']:,} members.")
+
+
+def compile_() -> None:
+    """Compile the numeric kernels now, as an image's build does. Otherwise each is compiled on its first use."""
+    from app.service.compiling import compile_kernels
+
+    with progress_bars() as progress:
+        compile_kernels(progress)

@@ -6,12 +6,10 @@ from urllib.parse import quote
 import numpy as np
 from typing_extensions import TypedDict
 
-from app.arrays import NO_KEYS
-from app.sidebar.eligibility import FRESH_THREADS, OLDER_THREADS, Viewer, eligible_threads, find_viewer
+from app.sidebar.eligibility import FRESH_THREADS, OLDER_THREADS, Viewer, eligible_threads
 from app.sidebar.rankers import RANKERS, Ask, Pick
 from app.sidebar.reasons import REASONS
 from app.sidebar.state import ForumState
-from app.sidebar.teabif import flow_in_forum
 
 FALLBACK_ALGORITHM = "latest"
 
@@ -81,12 +79,3 @@ def describe(state: ForumState, user: str, request_id: str, ranking: Ranking, li
         "request_id": request_id,
         "threads": threads,
     }
-
-
-def warm_up(state: ForumState, rng: np.random.Generator) -> None:
-    """Load or compile the kernels, so that no request waits for that."""
-    viewer, ledger = find_viewer(state, ""), state.ledger
-    rank(state, viewer, FALLBACK_ALGORITHM, 1, rng)
-    for ranker in RANKERS.values():
-        ranker.rank(Ask(state, viewer, np.zeros(1, np.int32), 1, rng))
-    flow_in_forum(ledger.activity, ledger.workspace.slots, viewer.member, NO_KEYS, NO_KEYS)

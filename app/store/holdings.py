@@ -56,7 +56,8 @@ def numbered_between(low: int, high: int) -> ColumnElement[bool]:
     """Posts whose id is such a number. Ids are text, so each length has its own range."""
     ranges = (
         and_(
-            posts.c.id.between(str(max(low, 10 ** (digits - 1))), str(min(high, 10**digits - 1))),
+            posts.c.id >= str(max(low, 10 ** (digits - 1))),
+            posts.c.id <= str(min(high, 10**digits - 1)),
             func.length(posts.c.id) == digits,
         )
         for digits in range(len(str(low)), len(str(high)) + 1)

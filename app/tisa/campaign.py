@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from app import limits
 from app.arrays import Floats, Ints
 from app.errors import MissingError, UserError
-from app.tisa.game import AUDIENCE, SPEND, Outcome
+from app.tisa.game import AUDIENCE, SPEND, Game, Outcome
 from app.tisa.influencer import Influencer
 from app.tisa.quotes import choose_currency, churn_source, package
 from app.tisa.reach import list_offers, solve_reach
@@ -17,7 +17,7 @@ from app.tisa.replies import Booking, Plan, Totals
 from app.tisa.requests import CampaignRequest, PolicyRequest
 from app.tisa.settling import settle
 
-SOLVER_SECONDS = 1.5
+SOLVER_SECONDS = 0.7
 NOTES = [
     "Audiences are taken to be disjoint: a follower of two members counts twice.",
     "The budget limits this period. Later payments follow the audience, so plan again each period.",
@@ -30,11 +30,14 @@ def plan_campaign(request: CampaignRequest, enrolled: Sequence[Influencer], curr
     setups = [settle(terms, member) for member in members]
     if sum(len(setup.ad_ids) * setup.game.most_ads**2 for setup in setups) > limits.CAMPAIGN_STEPS:
         raise UserError("ads: too many for this many members and their posts. Narrow the choice with users or topics.")
-    options = max((setup.game.most_ads for setup in setups), default=0) + 1
-    costs, values = np.zeros((len(members), options)), np.full((len(members), options), -np.inf)
-    for row, setup in enumerate(setups):
-        costs[row, : setup.game.most_ads + 1], values[row, : setup.game.most_ads + 1] = list_offers(setup.game)
+    games = [setup.game for setup in setups]
+    costs, values = _offers(games)
     totals, gap = choose(costs, values, request.budget)
+    short_sighted, _ = choose(*_offers([game._replace(discount=0.0) for game in games]), request.budget)
+    baselines = [
+        solve_reach(games[row], request.forecast_periods, int(short_sighted[row]))
+        for row in np.flatnonzero(short_sighted)
+    ]
 
     chosen = [(members[row], setups[row], int(totals[row])) for row in np.flatnonzero(totals)]
     solutions = [solve_reach(setup.game, request.forecast_periods, total) for _, setup, total in chosen]
@@ -61,7 +64,7 @@ def plan_campaign(request: CampaignRequest, enrolled: Sequence[Influencer], curr
         "influencers": sorted(bookings, key=lambda booking: -booking["advertiser_value"]),
         "candidates": len(members),
         "baselines": {
-            name: _add_up([getattr(solution, name) for solution in solutions], request.forecast_periods)
+            name: _add_up([getattr(solution, name) for solution in baselines], request.forecast_periods)
             for name in ("single_shot", "static")
         },
         "optimality_gap": gap,
@@ -120,6 +123,14 @@ def choose(costs: Floats, values: Floats, budget: float) -> tuple[Ints, float]:
         if costs[rows, solved].sum() <= budget and values[rows, solved].sum() > values[rows, best].sum():
             best = solved
     return best, max(float(bound - values[rows, best].sum()), 0.0)
+
+
+def _offers(games: Sequence[Game]) -> tuple[Floats, Floats]:
+    options = max((game.most_ads for game in games), default=0) + 1
+    costs, values = np.zeros((len(games), options)), np.full((len(games), options), -np.inf)
+    for row, game in enumerate(games):
+        costs[row, : game.most_ads + 1], values[row, : game.most_ads + 1] = list_offers(game)
+    return costs, values
 
 
 def _candidates(request: CampaignRequest, enrolled: Sequence[Influencer]) -> list[Influencer]:

@@ -21,7 +21,7 @@ from app.tisa.game import (
 
 
 def solve_reach(game: Game, periods: int, total: int = -1) -> Solution:
-    """A bargain, or the paper's simultaneous game. `total` fixes the number of ads, as a campaign's budget does."""
+    """A bargain, or the paper's simultaneous game. `total` fixes every policy's ads, as a campaign's budget does."""
     return Solution(*_solve_steady(game, periods, total), {})
 
 
@@ -71,7 +71,8 @@ def _solve_steady(game: Game, periods: int, total: int) -> tuple[Outcome, Outcom
     objective, lasting = stage.objective[0], np.empty(game.most_ads + 1)
     for other in range(len(lasting)):
         lasting[other] = objective[other] / (1 - game.discount * keep(game, other))
-    total, greedy, gain = first_best(lasting) if total < 0 else total, first_best(objective), 0.0
+    total, greedy = (first_best(lasting), first_best(objective)) if total < 0 else (total, total)
+    gain = 0.0
     for other in range(len(lasting)):
         gain = max(gain, objective[other] + (game.discount * keep(game, other) - 1) * lasting[total])
     policy, single_shot = _steady(game, stage, periods, total, False), _steady(game, stage, periods, greedy, False)

@@ -109,7 +109,7 @@ class Plan(Totals):
     influencers: list[Booking]
     candidates: int
     baselines: dict[str, Totals]
-    """`single_shot` and `static` for the same members, with no budget."""
+    """`single_shot` spends the same budget for this period's gain alone, and `static` also freezes its prices."""
     optimality_gap: float
     """At most how much more long-run value another plan could have."""
     assumed: dict[str, Any]

@@ -69,7 +69,7 @@ async def show_overview(request: Request, live: SignedInAdmin) -> Response:
 def _read(connection: Connection, today: int) -> Stored:
     clicks = read_clicks(connection, (today - COUNTED_DAYS + 1) * clock.DAY)
     return Stored(
-        read_usage(connection, "day", usage.c.day.between(today - CHARTED_DAYS + 1, today)),
+        read_usage(connection, "day", usage.c.day.between(today - CHARTED_DAYS + 1, today) & (usage.c.arm != "none")),
         clicks,
         next((model for model in list_models(connection) if model["active"]), None),
         undeclared_with_threads(connection),

@@ -1,0 +1,39 @@
+"""Compile the kernels ahead of time, by doing each kind of work once on a small generated forum."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from app.demo.site import build_site
+from app.jobs.evaluate import evaluate
+from app.jobs.simulate import simulate
+from app.progress import Progress
+from app.sidebar.algorithms import EVALUATED
+from app.sidebar.warming import warm_up
+from app.simulation.parameters import Simulation
+from app.store.database import Database
+from app.store.influencers import read_influencers
+from app.store.replica import Replica
+from app.tisa.campaign import plan_campaign
+from app.tisa.quotes import quote
+from app.tisa.requests import CampaignRequest, PolicyRequest
+from app.tisa.settling import settle
+
+POLICIES = ({}, {"concept": "posted"}, {"preset": "paper"}, {"preset": "paper", "solver": "learning", "sweeps": 1})
+
+
+def compile_kernels(progress: Progress) -> None:
+    with TemporaryDirectory() as folder, Database(f"sqlite:///{Path(folder, 'site.db')}") as database:
+        build_site(database, progress)
+        state = Replica.load(database).state
+        warm_up(state, np.random.default_rng())
+        evaluate(database, EVALUATED, joins=20, progress=progress)
+        sizes = {"groups": 1, "runs": 2, "rpa_samples": 2, "algorithms": ["random", "rpa", "teabif", "tabi"]}
+        for reading in ("next_slot", "same_slot"):
+            simulate(database, Simulation.model_validate({**sizes, "reading": reading}), progress)
+        with database.read() as connection:
+            plan_campaign(CampaignRequest(budget=100), list(read_influencers(connection).values()), "USD")
+    for options in POLICIES:
+        request = PolicyRequest.model_validate({"audience": 1000, **options})
+        quote(request, settle(request, None), None, "USD")
