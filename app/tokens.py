@@ -22,7 +22,8 @@ class Token(BaseModel):
 
 
 def issue_token(secret: str, user: str, groups: list[str]) -> str:
-    return jwt.encode({"sub": user, "groups": groups, "exp": int(time.time()) + ISSUED_SECONDS}, secret, ALGORITHM)
+    claims = {"sub": user, "groups": groups, "exp": int(time.time()) + ISSUED_SECONDS}
+    return jwt.encode(claims, jwt.Key.load(secret, ALGORITHM), ALGORITHM)
 
 
 def read_token(secret: str | None, text: str) -> Token:
@@ -42,7 +43,11 @@ def _verify(secret: str, text: str) -> Token:
     try:
         # A member's id may be a number, and the expiry is checked on each use.
         claims = jwt.decode(
-            text, secret, [ALGORITHM], {"verify_sub": False, "verify_exp": False}, leeway=CLOCK_SKEW_SECONDS
+            text,
+            jwt.Key.load(secret, ALGORITHM),
+            [ALGORITHM],
+            options={"verify_sub": False, "verify_exp": False},
+            leeway=CLOCK_SKEW_SECONDS,
         )
         return Token.model_validate(claims)
     except jwt.InvalidTokenError as error:

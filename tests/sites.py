@@ -34,8 +34,12 @@ def now():
     return datetime.now(UTC).isoformat()
 
 
+def sign(claims, secret=TOKEN_SECRET):
+    return jwt.encode(claims, jwt.Key.load(secret, "HS256"), "HS256")
+
+
 def token(user, seconds=600, **claims):
-    return jwt.encode({"sub": user, "exp": time.time() + seconds, **claims}, TOKEN_SECRET)
+    return sign({"sub": user, "exp": time.time() + seconds, **claims})
 
 
 def bearer(credential):

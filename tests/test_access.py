@@ -8,9 +8,19 @@ import jwt
 import pytest
 
 from tests.conftest import ROOT
-from tests.sites import TOKEN_SECRET, bearer, post, token
+from tests.sites import TOKEN_SECRET, bearer, post, sign, token
 
-OPEN = {"/healthz", "/readyz", "/openapi.json", "/docs", "/widget.js", "/static/vega.js", "/", "/sign-in"}
+OPEN = {
+    "/healthz",
+    "/readyz",
+    "/openapi.json",
+    "/docs",
+    "/docs/oauth2-redirect",
+    "/widget.js",
+    "/static/vega.js",
+    "/",
+    "/sign-in",
+}
 SIGNED = {"/webhooks/discourse", "/discourse/sign-in", "/discourse/token"}
 ALLOWED = {
     "member": "GET /sidebar/|POST /events",
@@ -77,8 +87,8 @@ def test_bad_tokens_are_refused_with_the_cause(api):
         token("7", seconds=-1): "expired",
         token("7", seconds=86_400): "at most 3600",
         token("7", groups="staff"): "groups",
-        jwt.encode({"sub": "7"}, TOKEN_SECRET): "exp",
-        jwt.encode({"sub": "7", "exp": soon}, "another secret, as long as the right one"): "Signature",
+        sign({"sub": "7"}): "exp",
+        sign({"sub": "7", "exp": soon}, "another secret, as long as the right one"): "Signature",
         jwt.encode({"sub": "7", "exp": soon}, None, "none"): "HS256",
         "a.b.c": "HS256",
     }.items():

@@ -126,28 +126,8 @@ def test_the_nginx_recipe_serves_https(sqlite_site, monkeypatch, sub_path):
     address = f"https://127.0.0.1:{port}{sub_path}"
     monkeypatch.setenv("THREADLIFT_PUBLIC_URL", address)
     site.load(POSTS)
-    subprocess.run(
-        [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-            "-noenc",
-            "-keyout",
-            "privkey.pem",
-            "-out",
-            "fullchain.pem",
-            "-subj",
-            "/CN=test",
-            "-addext",
-            "subjectAltName=IP:127.0.0.1",
-        ],
-        check=True,
-        capture_output=True,
-    )
+    key = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout privkey.pem -out fullchain.pem"
+    subprocess.run([*key.split(), "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"], check=True)
     recipe = (ROOT / "integrations" / "nginx" / "threadlift.conf").read_text()
     for old, new in {
         "listen 443": f"listen 127.0.0.1:{port}",
@@ -182,12 +162,13 @@ def test_the_nginx_recipe_serves_https(sqlite_site, monkeypatch, sub_path):
 
 def test_the_compose_file_has_no_default_password_and_publishes_only_the_api():
     def configure(**variables):
-        command = ["docker", "compose", "--env-file", os.devnull, "config", "--format", "json"]
+        command = [*compose, "--env-file", os.devnull, "config", "--format", "json"]
         return subprocess.run(
             command, cwd=ROOT, env={"PATH": os.environ["PATH"], **variables}, capture_output=True, text=True
         )
 
-    if not shutil.which("docker") or subprocess.run(["docker", "compose", "version"], capture_output=True).returncode:
+    compose = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+    if not shutil.which(compose[0]) or subprocess.run([*compose, "version"], capture_output=True).returncode:
         pytest.skip("no docker compose")
     assert "Set POSTGRES_PASSWORD" in configure().stderr
     services = json.loads(configure(POSTGRES_PASSWORD="p@ss/word").stdout)["services"]

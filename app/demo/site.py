@@ -68,6 +68,8 @@ def _end_experiment(database: Database, key: int) -> None:
 
 
 def _queue_jobs(database: Database) -> None:
-    with closing(Jobs(database)) as jobs, database.read() as connection:
+    with database.read() as connection:
+        simulation = simulate.resolve(connection, Simulation(groups=40, runs=200))
+    with closing(Jobs(database)) as jobs:
         jobs.submit("evaluation", {"algorithms": EVALUATED, "joins": 1000})
-        jobs.submit("simulation", simulate.resolve(connection, Simulation(groups=40, runs=200)).model_dump())
+        jobs.submit("simulation", simulation.model_dump())

@@ -78,15 +78,16 @@ def _compare(
     difference, base = left[treated].mean() - left[~treated].mean(), pair.joins.mean() + left[~treated].mean()
     # Joins are skewed, so a small arm's own variance is too low whenever it happens to lack a very active member.
     own = np.array([left[treated].var(ddof=1), left[~treated].var(ddof=1)])
-    error = sqrt(max((own / sizes).sum(), (left.var(ddof=design.shape[1]) / sizes).sum(), 1e-18))
-    half = error * _boundary(max(left @ left / scale, 1e-6), alpha)
+    variances = max(own / sizes, np.maximum(left.var(ddof=design.shape[1]) / sizes, 1e-18), key=np.sum)
+    margins = variances * _boundary(max(left @ left / scale, 1e-6), alpha) ** 2
+    half = sqrt(margins.sum())
 
     low, high, matters = difference - half, difference + half, NEGLIGIBLE * base
     found = Comparison(
         arm=arm, control=control, verdict="undecided", summary="", difference=difference, ci95=(low, high)
     )
     if base > 0:
-        found.lift, found.lift_ci95 = difference / base, (low / base, high / base)
+        found.lift, found.lift_ci95 = difference / base, _lift_interval(base + difference, base, margins)
     size = (
         f"{abs(found.lift):.0%}" if found.lift is not None and pair.joins[~treated].any() else f"{abs(difference):.2f}"
     )
@@ -108,6 +109,15 @@ def _compare(
         )
         found.summary = f"No clear difference between {arm} and {control} yet. A verdict needs {wait}."
     return found
+
+
+def _lift_interval(treated: float, control: float, margins: Floats) -> tuple[float, float] | None:
+    """Fieller's, from each mean's squared margin of error. There is none while the control's mean could be 0."""
+    clearance = control**2 - margins[1]
+    if clearance <= 0:
+        return None
+    half = sqrt(treated**2 * margins[1] + margins[0] * clearance)
+    return max((treated * control - half) / clearance - 1, -1.0), (treated * control + half) / clearance - 1
 
 
 def _boundary(information: float, alpha: float) -> float:

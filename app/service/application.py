@@ -56,7 +56,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redoc_url=None,
         max_body_size=limits.BODY_BYTES,
         redirect_slashes=False,
-        root_path=unquote(urlsplit(settings.public_url or "").path),
     )
     problems.handle_errors(app)
     for module in ROUTES:
@@ -75,18 +74,20 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             max_age=7200,
         )
     app.add_middleware(Observer)
-    if app.root_path:
-        app.add_middleware(SubPath)
+    if root := unquote(urlsplit(settings.public_url or "").path):
+        app.add_middleware(SubPath, root)
     return app
 
 
 class SubPath:
-    """Under a sub-path, also take requests that come without it: from a proxy that strips it, or a health check."""
+    """Serve under a sub-path. Requests may also lack it: from a proxy that strips it, or a health check."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
+    def __init__(self, app: ASGIApp, root: str) -> None:
+        self.app, self._root = app, root
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and not f"{scope['path']}/".startswith(f"{scope['root_path']}/"):
-            scope["path"] = scope["root_path"] + scope["path"]
+        if scope["type"] == "http":
+            scope["root_path"] = self._root
+            if not f"{scope['path']}/".startswith(f"{self._root}/"):
+                scope["path"] = self._root + scope["path"]
         await self.app(scope, receive, send)

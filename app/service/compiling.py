@@ -20,7 +20,12 @@ from app.tisa.quotes import quote
 from app.tisa.requests import CampaignRequest, PolicyRequest
 from app.tisa.settling import settle
 
-POLICIES = ({}, {"concept": "posted"}, {"preset": "paper"}, {"preset": "paper", "solver": "learning", "sweeps": 1})
+POLICIES: tuple[dict[str, object], ...] = (
+    {},
+    {"concept": "posted"},
+    {"preset": "paper"},
+    {"preset": "paper", "solver": "learning", "sweeps": 1},
+)
 
 
 def compile_kernels(progress: Progress) -> None:

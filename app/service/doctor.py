@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import closing
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
@@ -15,7 +16,7 @@ from app.discourse.link import read_link, site_url
 from app.discourse.payloads import Category
 from app.discourse.sync import connected_site
 from app.errors import UserError
-from app.jobs.queue import Jobs, Kind
+from app.jobs.queue import Jobs
 from app.roles import Role
 from app.settings import PREFIX, Settings, origin_of
 from app.store.database import Database
@@ -39,12 +40,15 @@ class Finding(NamedTuple):
 
 
 def examine(database: Database, settings: Settings, token: str | None) -> list[Finding]:
+    # Before the snapshot is opened, since DBOS may build an index that would wait for it.
+    failures = _failed_jobs(database)
     with database.read() as connection:
         return [
             Finding("ok", "database", f"The database is {database.engine.url.render_as_string().partition('?')[0]}."),
             *_spelling(),
             *_content(connection, settings),
-            *_jobs(database, connection),
+            _worker(connection),
+            *failures,
             *_callers(connection, settings),
             *_discourse(connection, settings),
             *_own_address(settings),
@@ -96,19 +100,19 @@ def _content(connection: Connection, settings: Settings) -> Iterator[Finding]:
         yield Finding("warning", "model", "There is no model yet. A worker makes one, or run `threadlift learn`.")
 
 
-def _jobs(database: Database, connection: Connection) -> Iterator[Finding]:
+def _worker(connection: Connection) -> Finding:
     if workers := count_live_workers(connection):
-        yield Finding("ok", "worker", f"Workers running: {workers}.")
-    else:
-        message = "No worker is running, so nothing is relearned or repaired. `threadlift serve` starts one."
-        yield Finding("warning", "worker", message)
-    jobs = Jobs(database)
-    kinds: list[Kind] = ["relearn", "sync"]
-    try:
-        for job in (job for kind in kinds for job in jobs.latest(1, kind=kind) if job["error"]):
-            yield Finding("problem", "jobs", f"The last {job['kind']} job failed: {job['error']}")
-    finally:
-        jobs.close()
+        return Finding("ok", "worker", f"Workers running: {workers}.")
+    message = "No worker is running, so nothing is relearned or repaired. `threadlift serve` starts one."
+    return Finding("warning", "worker", message)
+
+
+def _failed_jobs(database: Database) -> list[Finding]:
+    with closing(Jobs(database)) as jobs:
+        last = [*jobs.latest(1, kind="relearn"), *jobs.latest(1, kind="sync")]
+    return [
+        Finding("problem", "jobs", f"The last {job['kind']} job failed: {job['error']}") for job in last if job["error"]
+    ]
 
 
 def _callers(connection: Connection, settings: Settings) -> Iterator[Finding]:
