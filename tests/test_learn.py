@@ -1,9 +1,13 @@
 import csv
 
 import polars as pl
+from sqlalchemy import select
 
 from app import clock
 from app.demo.generate import generate_forum
+from app.jobs.learn import learn
+from app.store.database import Database
+from app.store.tables import members, metadata
 from tests.sites import at, post
 
 
@@ -87,3 +91,30 @@ def test_the_generated_forum_has_influence_to_find(sqlite_site):
     )
     planted = forum.influence.join(strongest, on=["source", "target"])
     assert len(planted) > 0.5 * len(strongest) > 100
+
+
+def test_a_relearning_that_was_already_running_does_not_bring_an_erased_member_back(site):
+    site.load([post(str(n), user, n + turn / 2) for n in range(4) for turn, user in enumerate(["a", "leaver", "b"])])
+    site.run("learn")
+    api = site.api
+    api.ok("PUT", "/influencers/leaver", {"name": "leaver", "history": [{"date": "2024-03-01", "followers": 5}]})
+    api.ok("POST", "/events", [{"user_id": "leaver", "thread_id": "0", "type": "click"}])
+    api.sidebar("leaver", record=True)
+
+    def erase_meanwhile(stage, done):
+        if stage == "Learning influence":
+            api.ok("DELETE", "/users/leaver")
+
+    with Database(site.url) as database:
+        with database.read() as connection:
+            key = connection.scalar(select(members.c.key).where(members.c.id == "leaver"))
+        assert learn(database, progress=erase_meanwhile)["model_version"] == 2
+        with database.read() as connection:
+            columns = [
+                column
+                for table in metadata.tables.values()
+                for column in table.c
+                if column.name in ("member", "source", "target")
+            ]
+            assert [str(column) for column in columns if connection.scalar(select(column).where(column == key))] == []
+    assert "a,b," in site.run("export", "influence")
