@@ -1,14 +1,16 @@
 """What the benchmarks share."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import numpy as np
 import polars as pl
 import psycopg
@@ -19,6 +21,7 @@ from app import clock
 from app.demo.generate import generate_forum
 from app.jobs.evaluate import read_archive
 from app.store.database import Database
+from tests.sites import free_port
 
 COMMAND = Path(sys.executable).with_name("threadlift")
 POSTGRES_URL = os.environ.get("THREADLIFT_TEST_POSTGRES_URL")
@@ -55,6 +58,62 @@ def seconds(work, *arguments):
 def threadlift(url, *arguments):
     environment = {**os.environ, "THREADLIFT_DATABASE_URL": url}
     return subprocess.check_output([COMMAND, *map(str, arguments)], env=environment, text=True)
+
+
+def measured(url, *arguments):
+    """A command's seconds, and its peak memory in GB."""
+    environment, start = {**os.environ, "THREADLIFT_DATABASE_URL": url}, time.perf_counter()
+    # Through a small process of its own, since a child's peak begins at its parent's.
+    report = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
+    report += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    peak = subprocess.check_output([sys.executable, "-S", "-c", report, COMMAND, *map(str, arguments)], env=environment)
+    return time.perf_counter() - start, int(peak) * 1024 / 1e9
+
+
+def memory(process, field="VmRSS"):
+    """In GB. VmHWM is the peak."""
+    return int(re.search(rf"{field}:\s+([0-9]+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e9
+
+
+class Server:
+    """`threadlift serve`, or another command that takes --port, and an HTTP client of it."""
+
+    def __init__(self, url, *options, key="", command=(COMMAND, "serve")):
+        port = free_port()
+        self.address, self.key = f"http://127.0.0.1:{port}", key
+        self._command, self._url = [*command, *map(str, options), "--port", str(port)], url
+        self.client = httpx.Client(
+            base_url=self.address, headers={"Authorization": f"Bearer {key}".strip()}, timeout=120
+        )
+
+    def start(self):
+        environment = {"THREADLIFT_LOG_LEVEL": "error", **os.environ, "THREADLIFT_DATABASE_URL": self._url}
+        self.process = subprocess.Popen(self._command, env=environment)
+
+    def wait(self):
+        while self.process.poll() is None:
+            with suppress(httpx.TransportError):
+                if self.client.get("/readyz").status_code != 503:
+                    return
+            time.sleep(0.05)
+        raise RuntimeError("The server stopped.")
+
+    def __enter__(self):
+        self.start()
+        self.seconds_to_ready = seconds(self.wait)
+        return self
+
+    def __exit__(self, *exception):
+        self.client.close()
+        self.process.terminate()
+        self.process.wait()
+
+
+def prepared(url, export):
+    """Import and learn. Returns an admin's key."""
+    threadlift(url, "import", export, "--public")
+    threadlift(url, "learn")
+    return threadlift(url, "keys", "create", "--role", "admin").strip()
 
 
 def database_kinds():
@@ -98,7 +157,12 @@ def empty_database(kind="sqlite"):
 @contextmanager
 def generated_export(posts, days=3 * 365):
     """The path of a CSV export of a generated forum."""
-    rows = generate_forum(posts, end=clock.now(), days=days, seed=1).posts
+    with exported(generate_forum(posts, end=clock.now(), days=days, seed=1).posts) as path:
+        yield path
+
+
+@contextmanager
+def exported(rows):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "posts.csv"
         rows.with_columns(pl.from_epoch("created_at", "us").dt.to_string("%Y-%m-%dT%H:%M:%SZ")).write_csv(path)

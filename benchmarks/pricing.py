@@ -5,7 +5,6 @@ import threading
 from contextlib import contextmanager
 from timeit import repeat
 
-import httpx
 import numpy as np
 from quantecon.markov import DiscreteDP
 
@@ -15,8 +14,8 @@ from app.tisa.game import build_stage
 from app.tisa.influencer import Influencer
 from app.tisa.requests import CampaignRequest, PolicyRequest
 from app.tisa.settling import settle
-from benchmarks.common import COMMAND, Targets, empty_database, generated_export, threadlift
-from benchmarks.serving import compare, empty_server, load, server
+from benchmarks.common import Server, Targets, empty_database, generated_export, prepared, threadlift
+from benchmarks.serving import compare, empty_server, load
 from tests.test_tisa import dense
 
 VALUES = (10, 8, 7, 5, 3)
@@ -35,6 +34,12 @@ def enrolled():
         Influencer(user=f"i{number}", audience=audience, audience_source="site", posts_per_day=20 / 7)
         for number, audience in enumerate(audiences)
     ]
+
+
+def write_followers(folder):
+    rows = (f"{member.user},2024-01-01,{member.audience:.0f},3\n" for member in enrolled())
+    (folder / "followers.csv").write_text("user_id,date,followers,posts\n" + "".join(rows))
+    return folder / "followers.csv"
 
 
 def solvers(targets):
@@ -80,16 +85,11 @@ def repeating(client, path, body):
 
 def routes(targets):
     with empty_database() as url, generated_export(50_000) as export, empty_server() as empty:
-        threadlift(url, "import", export, "--public")
-        threadlift(url, "learn")
-        followers = export.with_name("followers.csv")
-        rows = (f"{member.user},2024-01-01,{member.audience:.0f},3\n" for member in enrolled())
-        followers.write_text("user_id,date,followers,posts\n" + "".join(rows))
-        threadlift(url, "influencers", "import", followers, "--enrol")
-        key = threadlift(url, "keys", "create", "--role", "admin").strip()
-        headers, values = {"Authorization": f"Bearer {key}"}, "".join(f"&value={value}" for value in VALUES)
-        with server(COMMAND, "serve", url=url) as address, httpx.Client(base_url=address, headers=headers) as client:
-            client.post("/tisa/policy", json=POLICY, timeout=60)
+        key = prepared(url, export)
+        threadlift(url, "influencers", "import", write_followers(export.parent), "--enrol")
+        values = "".join(f"&value={value}" for value in VALUES)
+        with Server(url, "--no-worker", key=key) as server:
+            address, client = server.address, server.client
             paths = [f"/tisa/policy?user=i{number}&posts_per_period=20{values}" for number in range(INFLUENCERS)]
             for method, run in {
                 "GET": lambda: load(address, paths, key),

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import socket
 import subprocess
 import sys
 import tempfile
@@ -22,11 +21,12 @@ from sqlalchemy import func, select
 from app.store.database import Database
 from app.store.tables import impressions
 from benchmarks.common import (
-    COMMAND,
+    Server,
     Targets,
     database_kinds,
     empty_database,
     generated_export,
+    prepared,
     real_forums,
     threadlift,
 )
@@ -64,25 +64,9 @@ class Load(NamedTuple):
     p99: float
 
 
-@contextmanager
-def server(*command, url=""):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    environment = {**os.environ, "THREADLIFT_DATABASE_URL": url}
-    with subprocess.Popen([*command, "--port", str(port)], env=environment, stderr=subprocess.DEVNULL) as process:
-        try:
-            while process.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            process.terminate()
-
-
 def empty_server():
-    return server(sys.executable, "-m", "uvicorn", "benchmarks.serving:empty_app", "--no-access-log")
+    command = [sys.executable, "-m", "uvicorn", "benchmarks.serving:empty_app", "--no-access-log", "--log-level=error"]
+    return Server("", command=command)
 
 
 def load(address, paths, key="", body=None, connections=8):
@@ -109,7 +93,7 @@ def load(address, paths, key="", body=None, connections=8):
 
 def compare(empty, ours):
     """The medians of the ratios of rate and of p99, over rounds that alternate, and every load of ours."""
-    pairs = [(load(empty, ["/"]), ours()) for _ in range(ROUNDS)]
+    pairs = [(load(empty.address, ["/"]), ours()) for _ in range(ROUNDS)]
     for label, side in (("empty", 0), ("ours", 1)):
         _, rate, p99 = map(median, zip(*(pair[side] for pair in pairs), strict=True))
         print(f"  {label}: {rate:,.0f} a second, p99 {p99:.1f} ms")
@@ -149,15 +133,15 @@ def measure(targets, name, export, kind, empty):
     members = [f"/sidebar/{user}" for user in posts["user_id"].tail(100_000).shuffle(seed=0)]
     latencies, served = [], 0
     with empty_database(kind) as url:
-        threadlift(url, "import", export, "--public")
-        threadlift(url, "learn")
-        key = threadlift(url, "keys", "create", "--role", "forum").strip()
+        key = prepared(url, export)
         hub = (
             pl.read_csv(threadlift(url, "export", "influence").encode(), infer_schema=False)["source"]
             .drop_nulls()
             .mode()[0]
         )
-        with server(COMMAND, "serve", url=url) as address:
+        with Server(url) as server:
+            address = server.address
+            time.sleep(5)  # For its worker to start.
 
             def while_posting(paths):
                 with arriving_posts(address, key, posts, latencies):

@@ -99,7 +99,7 @@ class Discourse:
     def reply(self, topic, user, skip=0, **fields):
         id_ = self._next_post + skip
         self._next_post = id_ + 1
-        number = 1 + sum(post["topic_id"] == topic for post in self.posts.values())
+        self.topics[topic]["highest_post_number"] = number = self.topics[topic].get("highest_post_number", 0) + 1
         post = {"id": id_, "topic_id": topic, "user_id": user, "post_number": number, "created_at": at(id_ / 10)}
         state = {"post_type": 1, "hidden": False, "deleted_at": None, "raw": BODY, "cooked": BODY}
         self.posts[id_] = {**post, **state, **fields}

@@ -22,10 +22,12 @@ class GeneratedForum:
     """The planted `source`, `target` and `weight`."""
 
 
-def generate_forum(posts: int, *, end: int, days: float = 365, seed: int = 0) -> GeneratedForum:
-    """Exactly that many posts, over about that many days up to `end`."""
+def generate_forum(
+    posts: int, *, end: int, days: float = 365, seed: int = 0, accounts: int | None = None
+) -> GeneratedForum:
+    """Exactly that many posts, over about that many days up to `end`. Not every account posts."""
     rng = np.random.default_rng(seed)
-    members = _Members(max(posts // POSTS_PER_MEMBER, 5 * len(FORUMS)), rng)
+    members = _Members(max(accounts or posts // POSTS_PER_MEMBER, 5 * len(FORUMS)), rng)
     # More threads than needed; those past the wanted number of posts are cut off below.
     threads = 2 * posts // POSTS_PER_THREAD + 10
     forum = rng.integers(len(FORUMS), size=threads)
