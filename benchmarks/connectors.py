@@ -17,16 +17,16 @@ BODY = "Some words that no importer keeps. " * 10
 SCHEMAS = {
     "discourse": {
         "categories": "SELECT DISTINCT forum AS id, false AS read_restricted, 0 AS topic_id FROM source",
-        "topics": "SELECT thread_id AS id, title, 'slug' AS slug, forum AS category_id, 'regular' AS archetype, true AS "
-        "visible, false AS closed, false AS archived, NULL AS deleted_at FROM source WHERE title IS NOT NULL",
+        "topics": "SELECT thread_id AS id, title, 'slug' AS slug, forum AS category_id, 'regular' AS archetype, "
+        "true AS visible, false AS closed, false AS archived, NULL AS deleted_at FROM source WHERE title IS NOT NULL",
         "posts": "SELECT post_id AS id, thread_id AS topic_id, user_id, created_at, 1 AS post_type, false AS hidden, "
         "false AS user_deleted, NULL AS deleted_at FROM source",
     },
     "phpbb": {
         "topics": "SELECT thread_id AS topic_id, forum AS forum_id, title AS topic_title, 0 AS topic_status, "
         "0 AS topic_moved_id, 1 AS topic_visibility FROM source WHERE title IS NOT NULL",
-        "posts": "SELECT post_id, thread_id AS topic_id, user_id AS poster_id, UNIX_TIMESTAMP(created_at) AS post_time, "
-        "1 AS post_visibility FROM source",
+        "posts": "SELECT post_id, thread_id AS topic_id, user_id AS poster_id, UNIX_TIMESTAMP(created_at) "
+        "AS post_time, 1 AS post_visibility FROM source",
     },
     "flarum": {
         "discussions": "SELECT thread_id AS id, title, 'slug' AS slug, NULL AS hidden_at, 0 AS is_private FROM source "

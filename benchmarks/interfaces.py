@@ -76,7 +76,7 @@ def requests(thread, job):
     }, gets(
         *(f"/admin{path}" for path in ("", "/sidebars", "/influence", "/forums", "/keys", "/influencers", "/jobs")),
         *("/admin/jobs/JOB", "/admin/experiments", "/admin/experiments/1", "/advertise", "/sign-in"),
-        *(f"/advertise{path}?ad=a&value=10&budget=1000" for path in ("", "/plan.csv")),
+        "/advertise?ad=a&value=10&budget=1000",
     )
 
 

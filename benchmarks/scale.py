@@ -1,4 +1,4 @@
-"""Import, learning and serving at 100 thousand, 1 million and 10 million posts, with a huge thread and a huge member."""
+"""Import, learning and serving at 100 thousand, 1 million and 10 million posts, with a huge thread and member."""
 
 import sys
 from statistics import median
@@ -12,7 +12,7 @@ from benchmarks.common import Server, Targets, database_kinds, empty_database, e
 from benchmarks.serving import load
 
 SIZES = (100_000, 1_000_000, 10_000_000)
-DAYS = 640
+DAYS = 900
 HUGE_THREAD, HUGE_MEMBER = 20_000, 50_000
 """At the largest size, and in proportion at the others."""
 
@@ -20,7 +20,7 @@ HUGE_THREAD, HUGE_MEMBER = 20_000, 50_000
 def forum(size):
     rng, end = np.random.default_rng(0), clock.now()
     participants, threads = (count * size // SIZES[-1] for count in (HUGE_THREAD, HUGE_MEMBER))
-    posts = generate_forum(size - participants - threads, end=end, days=DAYS, seed=2, accounts=size // 6).posts
+    posts = generate_forum(size - participants - threads, end=end, days=DAYS, seed=2, accounts=size // 3).posts
     year = posts.filter(pl.col("created_at") > end - 360 * clock.DAY)
     huge_thread = pl.DataFrame(
         {

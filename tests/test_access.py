@@ -18,14 +18,13 @@ OPEN = {
     "/docs/oauth2-redirect",
     "/widget.js",
     "/static/vega.js",
-    "/",
     "/sign-in",
 }
 SIGNED = {"/webhooks/discourse", "/discourse/sign-in", "/discourse/token"}
 ALLOWED = {
     "member": "GET /sidebar/|POST /events",
     "forum": r"GET /sidebar/|POST /events|\w+ /(posts|threads|users|forums|influencers)",
-    "advertiser": r"\w+ /(tisa/|advertise|sign-out)",
+    "advertiser": r"\w+ /(tisa/|advertise|sign-out|$|admin/$)",
     "admin": ".",
     "nobody": "$^",
 }

@@ -5,11 +5,12 @@ import time
 import pytest
 
 from app.discourse import client, sync
+from app.errors import UserError
 from app.settings import load_settings
 from app.sidebar.algorithms import EVALUATED
 from app.store.database import Database
 from tests.discourse import BODY, PRIVATE_TITLE, Discourse, connect, deliver
-from tests.sites import eventually
+from tests.sites import eventually, post
 
 VIEWERS = [(1, []), (2, ["staff"]), (999, ["staff", "members"]), (999, [])]
 
@@ -126,6 +127,23 @@ def test_a_wrong_key_or_another_site_changes_nothing(sqlite_site, monkeypatch):
     assert_mirrored(site.api, forum)
 
 
+def test_a_first_import_leaves_another_sources_posts_alone(sqlite_site, monkeypatch):
+    sqlite_site.load([post("900", str(500 + number), 5000 + number, post_id=number) for number in range(1, 9)])
+    assert "another site" in sqlite_site.fails("import", connect(sqlite_site, busy_forum(replies=20), monkeypatch))
+    assert sqlite_site.api.stats()["users"] == 8
+
+
+def test_one_broken_topic_is_hidden_and_does_not_stop_a_repair(sqlite_site, monkeypatch):
+    site, forum = sqlite_site, busy_forum(topics=8, replies=20)
+    site.run("import", connect(site, forum, monkeypatch))
+    forum.delete_topic(1)
+    forum.start_topic(1, 3)
+    forum.is_down = lambda path: path == "/t/1.json"
+    with pytest.raises(UserError, match=r"/t/1\.json"):
+        work(site, sync.repair)
+    assert set(site.api.offered("999")) == forum.sidebar(999, [])
+
+
 @pytest.mark.parametrize("seed", range(2))
 def test_lost_late_and_repeated_webhooks_end_as_a_clean_run_does(site, monkeypatch, seed):
     forum, rng = busy_forum(replies=60, fills_pages=bool(seed), refuses_every=7), random.Random(seed)
@@ -219,10 +237,10 @@ def test_real_webhooks(real_data, sqlite_site, monkeypatch):
 def test_real_posts_and_topics(real_data, sqlite_site, monkeypatch):
     forum, native = Discourse(), real_data / "native"
     for path in (native / "discourse-posts").iterdir():
-        for post in json.loads(path.read_text())["latest_posts"]:
-            topic = {"id": post["topic_id"], "title": post["topic_title"], "slug": post["topic_slug"]}
-            state = {"archetype": "regular", "visible": True, "deleted_at": None, "category_id": post["category_id"]}
-            forum.posts[post["id"]], forum.topics[post["topic_id"]] = post, topic | state
+        for one in json.loads(path.read_text())["latest_posts"]:
+            topic = {"id": one["topic_id"], "title": one["topic_title"], "slug": one["topic_slug"]}
+            state = {"archetype": "regular", "visible": True, "deleted_at": None, "category_id": one["category_id"]}
+            forum.posts[one["id"]], forum.topics[one["topic_id"]] = one, topic | state
     for path in (native / "discourse-topics").iterdir():
         topic = json.loads(path.read_text())
         forum.topics[topic["id"]] = topic

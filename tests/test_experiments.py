@@ -1,7 +1,9 @@
 import time
 
+import numpy as np
 import pytest
 
+from app.experiments.analysis import Subjects, compare_arms
 from tests.experiments import fixed_size, trial_rates
 from tests.sites import now, post
 
@@ -16,6 +18,21 @@ def test_a_planted_lift_is_covered_at_every_look_and_found(persistence):
     rates = trial_rates(150, 3 * fixed_size(0.3), 0.3, persistence=persistence)
     assert rates.was_covered >= 0.95
     assert rates.was_found >= 0.8
+
+
+@pytest.mark.parametrize(("spread", "is_endless"), [(0.0, False), (1.5, True)])
+def test_the_wait_allows_for_differences_between_members_which_time_does_not_shrink(spread, is_endless):
+    rng, arms = np.random.default_rng(0), np.arange(1000) % 2
+    rates = np.repeat(0.1 * rng.lognormal(0, spread, 500), 2)
+
+    def look(days):
+        # Twins, so that the lift is exactly 10% at every look.
+        joins = np.repeat(rng.poisson(rates[::2] * days), 2) * (1 + 0.1 * arms)
+        return compare_arms(Subjects(arms, np.full(1000, days), joins, 0 * joins), ["none", "hot"], 200, days)[0]
+
+    wait = look(7).days_left
+    assert (wait is None) == is_endless == (look(372).verdict == "undecided")
+    assert is_endless or [look(7 + wait * share).verdict for share in (0.5, 1.5)] == ["undecided", "better"]
 
 
 def test_an_experiment_from_start_to_adoption(site):
@@ -46,12 +63,17 @@ def test_an_experiment_from_start_to_adoption(site):
     low, high = report["comparisons"][0]["ci95"]
     assert (0 < low < 2 < high, "more joins" in report["verdict"], "understate" in report["notes"][0]) == (True,) * 3
 
+    api.ok("PATCH", f"/users/{treated[0]}", {"personalise": False})
+    assert api.ok("GET", path)["arms"] == report["arms"]
     assert api.post(f"{path}/adopt", json={"arm": "hot"}).status_code == 422
     ended = api.ok("POST", f"{path}/adopt", {"arm": "none"})
     assert (ended["status"], ended["adopted"], api.sidebar(treated[0])["algorithm"]) == ("stopped", "none", "none")
     api.add({**post("0", users[1], 10), "created_at": now()})
     assert api.ok("POST", f"{path}/stop") == ended
     assert [(one["id"], one["name"]) for one in api.ok("GET", "/experiments")] == [(started["id"], "First")]
+    api.ok("POST", "/experiments", {"arms": {"none": 0.5, "hot": 0.5}})
+    assert api.post(f"{path}/adopt", json={"arm": "tabi"}).status_code == 409
+    assert "stopped before" in api.ok("POST", "/experiments/2/stop")["verdict"]
 
 
 def test_a_first_request_outlasts_its_impression_but_not_an_erasure(sqlite_site, monkeypatch):

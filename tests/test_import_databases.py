@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import make_url
 
 from tests.conftest import connect, scratch_database
+from tests.sites import post
 
 DISCOURSE = """
 CREATE TABLE categories (id int, name text, read_restricted boolean, topic_id int);
@@ -128,5 +129,36 @@ INSERT INTO messages VALUES (1, 1, 'ann', '2024-03-01 10:00', false), (2, 2, '10
         assert (report["accepted"], report["rejected"], offered(site)) == (2, 1, ["1", "2"])
         execute("UPDATE messages SET locked = true WHERE id = 1")
         assert (site.json(*command, query)["duplicates"], offered(site)) == (2, ["2"])
+        assert site.json(*command, "SELECT * FROM messages WHERE id > 9")["accepted"] == 0
+        site.run(*command, "SELECT messages.*, locked AS deleted FROM messages")
+        site.run(*command, query)
+        assert site.api.stats()["posts"] == 1
         refused = make_url(address).set(username="nobody", password="hunter2").render_as_string(hide_password=False)
         assert "hunter2" not in site.fails("import", refused, "--query", query)
+
+
+def test_permissions_that_cannot_be_read_open_nothing(sqlite_site):
+    with forum_database("mariadb", FLARUM) as (address, execute):
+        command = ("import", address, "--preset", "flarum")
+        execute("DROP TABLE discussion_tag")
+        assert "Tags restrict" in sqlite_site.fails(*command, "--public")
+        execute("DELETE FROM group_permission WHERE group_id = 4")
+        assert (sqlite_site.json(*command)["undeclared_forums"], offered(sqlite_site)) == (["default"], [])
+        execute("DROP TABLE group_permission")
+        assert "may read them" in sqlite_site.fails(*command)
+        for mistake, cause in {address.rpartition("/")[0]: "name", f"{address}?charset=no": "option"}.items():
+            assert cause in sqlite_site.fails("import", mistake, "--preset", "flarum")
+
+
+def test_a_preset_erases_deleted_members_but_never_another_sites_posts(site):
+    users = ";\nCREATE TABLE bb_users (user_id int, username text);\nINSERT INTO bb_users VALUES (7, 'Real Name')"
+    with forum_database("mariadb", PHPBB + users) as (address, execute):
+        command = ("import", address, "--preset", "phpbb")
+        site.run(*command)
+        site.api.add(post("1", "9", 0, post_id="live-one"))
+        execute("DELETE FROM bb_users;\nINSERT INTO bb_users VALUES (9, 'New');\nUPDATE bb_posts SET poster_id = 1")
+        assert "erased, since the forum has deleted them: 1." in site.run(*command)
+        assert (site.api.stats()["users"], site.api.stats()["posts"]) == (1, 5)
+    with forum_database("postgres", DISCOURSE.replace("2024", "2020")) as (address, _):
+        assert "another site" in site.fails("import", address, "--preset", "discourse")
+    assert site.api.stats()["posts"] == 5

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,7 @@ from app.sidebar.training import Examples, loss_gradients
 from app.store.database import Database
 from app.store.engagement import prune_engagement
 from app.store.tables import events, impressions
-from tests.sites import eventually, post
+from tests.sites import at, eventually, post
 
 
 def plain_scores(network, features):
@@ -130,6 +131,11 @@ def test_a_sites_own_habits_override_the_default(sqlite_site):
     assert "4489" in sqlite_site.api.offered("newcomer", size=3)
 
 
+def test_nothing_is_busy_or_of_today_on_a_forum_that_has_gone_quiet(sqlite_site):
+    sqlite_site.load([post("1", f"m{n}", n / 10) for n in range(5)])
+    assert sqlite_site.api.sidebar("v")["threads"][0]["reason_code"] == "active"
+
+
 def test_reasons_are_true_and_personal_ones_lift_a_thread(sqlite_site):
     history = [
         post(f"past {n}", user, n + turn / 2, title="Sourdough starter")
@@ -142,7 +148,8 @@ def test_reasons_are_true_and_personal_ones_lift_a_thread(sqlite_site):
         post(code, user, 50, title=title) for code, (starter, title) in twins.items() for user in (starter, "z")
     ]
     history += [post("unanswered", "u", 50), *(post("busy", f"b{n}", 49 + n / 5) for n in range(5))]
-    sqlite_site.load(history)
+    since = datetime.now(UTC) - datetime.fromisoformat(at(50))
+    sqlite_site.load([{**one, "created_at": str(datetime.fromisoformat(one["created_at"]) + since)} for one in history])
     threads = sqlite_site.api.sidebar("v", size=20)["threads"]
     codes = {thread["thread_id"]: thread["reason_code"] for thread in threads}
     assert codes == {

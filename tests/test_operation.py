@@ -51,6 +51,8 @@ def test_replicas_that_start_together_migrate_once(open_site, database_url):
 
 
 def test_a_backup_restores_whole_into_either_database(site, open_site, database_url, tmp_path):
+    assert "no backup was made" in site.fails("backup", "backup.db")
+    assert list(tmp_path.glob("*.db")) == []
     site.load([*POSTS, post("private", "u1", 50, forum="staff", title='"Quoted",\nand \\N')])
     site.run("learn")
     site.api.ok("PUT", "/forums/staff", {"public": False, "groups": ["staff"]})
@@ -102,6 +104,7 @@ def test_an_outage_stops_writes_then_sidebars_and_mends_itself(open_site, monkey
         assert api.get("/sidebar/u1").status_code == 200
         assert api.post("/posts", json=[post("new", "a", 50)]).status_code == 503
         assert [api.get(path).status_code for path in ("/stats", "/jobs", "/admin", "/healthz")] == [503, 503, 503, 200]
+        assert "threadlift_database_up 0.0" in api.get("/metrics").text
         eventually(lambda: api.get("/sidebar/u1").status_code == api.get("/readyz").status_code == 503)
         server.exec_driver_sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         eventually(lambda: api.get("/sidebar/u1").status_code == 200)
@@ -147,7 +150,7 @@ def test_the_nginx_recipe_serves_https(sqlite_site, monkeypatch, sub_path):
     with Client(base_url=address, verify=trust, follow_redirects=True) as browser:
         eventually(browser.is_ready)
         assert site.api.is_ready()
-        page = browser.get("/")
+        page = browser.get("/admin")
         assert page.url == f"{address}/sign-in?next=%2Fadmin"
         page = browser.post("/sign-in", data={"key": site.key("admin")})
         (cookie,) = browser.cookies.jar

@@ -166,7 +166,7 @@ def test_an_empty_site_gets_next_steps_and_no_charts(open_site, database_url):
             for method, path in site.routes(pages_only=True)
             if method == "GET" and "{" not in path
         }
-    assert {path for path, page in pages.items() if page.is_error} == {"/demo", "/advertise/plan.csv"}
+    assert {path for path, page in pages.items() if page.is_error} == {"/demo"}
     assert [path for path, page in pages.items() if "data-chart=" in page.text] == []
     assert "threadlift import" in pages["/admin"].text
 

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from tests.sites import post
+from tests.sites import at, post
 
 ADS = [{"id": "a", "value": 10}, {"id": "b", "value": 8}]
 EXAMPLE_A = {"audience": 10000, "posts_per_period": 10, "growth": 20, "churn": 0.02, "ads": ADS}
@@ -185,3 +185,19 @@ def test_members_are_listed_by_their_reach(sqlite_site):
     listed = sqlite_site.api.ok("GET", "/admin/reach")
     assert [(row["user"], row["reach"]) for row in listed] == [("a", pytest.approx(0.7)), ("b", pytest.approx(0.5))]
     assert sqlite_site.json("influencers", "top") == listed
+
+
+def test_days_with_unknown_ads_and_old_days_mislead_nobody(site):
+    followers, days = 20_000.0, []
+    for number in range(120):
+        ads = 1 + number * number % 3
+        day = {"date": at(24 * number)[:10], "followers": round(followers)}
+        days.append(day | ({"ads": ads} if number >= 90 else {}))
+        followers += 200 - 0.01 * ads * followers
+    site.api.ok("PUT", "/influencers/m", {"audience": 5000, "posts_per_day": 4})
+    member = site.api.ok("PUT", "/influencers/m", {"history": days})
+    assert (member["audience"], member["posts_per_day"]) == (5000, 4)
+    assert [member["estimate"][name] for name in ("churn", "growth")] == pytest.approx([0.01, 200], rel=0.02)
+    assert site.api.ok("PUT", "/influencers/m", {"audience": None})["audience"] == days[-1]["followers"]
+    rows = "user_id,date,followers\nm,2025-03-30T00:00:00+00:00,7\nm,2025-03-31T00:00:00+01:00,8\n"
+    assert site.json("influencers", "import", site.file(rows))["accepted"] == 2

@@ -124,6 +124,28 @@ def test_a_bargain_suits_both_sides_and_beats_the_baselines(fields):
     assert ours[0] == pytest.approx(plain.influencer_share * ours.sum())
 
 
+@given(GAMES, between(0, 8), between(8, 14))
+def test_under_a_least_price_and_a_cap_no_other_counts_suit_the_advertiser_better(fields, least, cap):
+    plain, n = Plain(fields), fields["audience"]
+    member = Influencer(user="m", audience=n, audience_source="site", posts_per_day=1, min_price=least * n / 1000)
+
+    def value(counts):
+        total, gain = sum(counts), 0
+        for ad, count in enumerate(counts):
+            if count:
+                earned = plain.profit([count * (other == ad) for other in range(len(counts))], n)
+                price = (
+                    plain.influencer_share * earned / count
+                    + (1 - plain.influencer_share) * plain.loss(total, n) / total
+                )
+                gain += earned - count * max(price, member.min_price) if price <= cap * n / 1000 else -np.inf
+        followers = 1 + plain.discount * plain.growth / (1 - plain.discount) / n
+        return gain * followers / (1 - plain.discount * (1 - plain.decay - plain.churn * total))
+
+    reply = quote(member, **fields, period="day", price_cap=cap)
+    assert [value(counts_of(reply)), max(map(value, plain.vectors))] == pytest.approx([reply["advertiser_value"]] * 2)
+
+
 @settings(max_examples=30)
 @given(GAMES, st.integers(2, 40))
 def test_a_posted_price_is_the_cheapest_that_buys_the_best_counts(fields, horizon):

@@ -49,10 +49,17 @@ def test_it_shows_text_in_the_pages_look_and_fits_a_phone(show, tab):
 
 
 def test_it_leaves_out_what_the_page_shows_and_reports_the_read(sqlite_site, show):
-    links = show('thread="5" size=2', '<a href="/t/4#top">Four</a><p data-thread-id="a b">')
+    links = show(
+        'thread="5" size=2', '<a href="/t/4-four?sid=1#top">Four</a><a href="/t/33">Other</a><p data-thread-id="a b">'
+    )
     expect(links).to_have_text(["Three", "Two"])
     eventually(lambda: "5" not in sqlite_site.api.offered(USER))
     assert "4" in sqlite_site.api.offered(USER)
+
+
+def test_it_looks_past_a_long_list_of_links(sqlite_site, show):
+    sqlite_site.api.add(*(post(f"n{number}", "a", 9 + number, title="New") for number in range(60)))
+    expect(show("size=1", "".join(f'<a href="/t/n{number}">New</a>' for number in range(60)))).to_have_text(["Five"])
 
 
 def test_it_works_by_keyboard_and_reports_dismissals_and_clicks(sqlite_site, forum, show, tab):

@@ -35,6 +35,7 @@ class Day(Strict):
     posts: Count | None = None
     """During the day, ads included."""
     ads: Count | None = None
+    """Send 0 for none. A day without it is left out when churn is fitted."""
 
 
 class Enrolment(Strict):
@@ -52,7 +53,9 @@ class Enrolment(Strict):
     period: Period | None = None
     """That of `max_ads`. Default `week`."""
     audience: Followers | None = None
-    """Followers now. Without it, the newest day of the history gives it, or else the forum."""
+    """Followers now. A later day of the history replaces it. With neither, the forum gives it."""
+    posts_per_day: Annotated[float, Field(ge=0, le=limits.POSTS_PER_PERIOD)] | None = None
+    """All their posts, ads included. Without it, the history gives it, or else the forum."""
     history: list[Day] = Field(default=[], max_length=limits.BATCH)
     """Added to the days already sent."""
 
@@ -74,10 +77,9 @@ async def enrol_member(
     given = enrolment or Enrolment()
 
     def enrol(write: Write) -> None:
-        key = store.enrol(write, user, {})
+        key = store.enrol(write, user, given.model_dump(exclude_unset=True, exclude={"history"}))
         days = [(key, _day_number(day.date), day.followers, day.posts, day.ads) for day in given.history]
         store.add_days(write, pl.DataFrame(days, store.DAY_SCHEMA, orient="row"))
-        store.enrol(write, user, given.model_dump(exclude_unset=True, exclude={"history"}))
 
     await live.write(enrol)
     return await live.read(lambda connection: store.find_influencer(connection, user))

@@ -1,6 +1,7 @@
 """Errors as RFC 9457 problem documents."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
@@ -16,6 +17,8 @@ from app.store.database import UNAVAILABLE
 
 MEDIA_TYPE = "application/problem+json"
 FAULTS_SHOWN = 20
+# How Pydantic names each kind that a field may be.
+UNION_TAG = re.compile(r"constrained-|(literal|list)\[")
 EXPECTED = (HTTPException, RequestValidationError, UserError, *UNAVAILABLE)
 
 logger = logging.getLogger("threadlift")
@@ -50,9 +53,9 @@ def problem_schemas() -> dict[str, Any]:
 
 def field_faults(errors: Sequence[Mapping[str, Any]]) -> list[FieldFault]:
     """Pydantic's errors, without the input that they quote."""
-    faults = []
+    messages: dict[str, list[str]] = {}
     for error in errors[:FAULTS_SHOWN]:
-        place = [str(part) for part in error["loc"]]
+        place = [str(part) for part in error["loc"] if not UNION_TAG.match(str(part))]
         message = error["msg"].removeprefix("Value error, ")
         if error["type"] == "json_invalid":
             place, message = ["body"], f"Not valid JSON, at character {place[-1]}"
@@ -60,8 +63,8 @@ def field_faults(errors: Sequence[Mapping[str, Any]]) -> list[FieldFault]:
             message = "Send JSON, with the header Content-Type: application/json"
         if len(place) > 1 and place[0] in ("body", "query", "path"):
             del place[0]
-        faults.append(FieldFault(field=".".join(place) or "item", message=message))
-    return faults
+        messages.setdefault(".".join(place) or "item", []).append(message)
+    return [FieldFault(field=field, message=", or: ".join(told)) for field, told in messages.items()]
 
 
 def summarise(faults: list[FieldFault]) -> str:

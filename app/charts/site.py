@@ -20,7 +20,7 @@ def daily_chart(title: str, first_day: int, counts: Mapping[str, Ints]) -> Chart
     ]
     days = {"field": "day", "type": "temporal", "timeUnit": "utcyearmonthdate", "title": None}
     encoding = {
-        "x": {**days, "axis": {"format": "%-d %b", "grid": False, "tickCount": 6}},
+        "x": {**days, "axis": {"format": "%-d %b %Y", "grid": False, "tickCount": 6}},
         "y": number("count", None, axis={"tickMinStep": 1, "tickCount": 5}),
         "color": series("series", list(counts)),
     }
@@ -49,7 +49,7 @@ def lift_chart(comparisons: Sequence[Comparison]) -> Chart | None:
         if one.lift_ci95
     ]
     arm, unit = {"field": "arm", "type": "nominal", "title": None}, "Joins per member, with 95% intervals"
-    interval = {"y": arm, "x": number("low", unit, axis={"format": "+.0%"}), "x2": {"field": "high"}}
+    interval = {"y": arm, "x": number("low", unit, axis={"format": "+.0%", "tickCount": 6}), "x2": {"field": "high"}}
     layers = [
         {"mark": {"type": "rule", "color": "#889", "strokeDash": [4, 4]}, "encoding": {"x": {"datum": 0}}},
         {"mark": {"type": "rule", "color": ACCENT, "size": 3}, "encoding": interval},

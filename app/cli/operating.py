@@ -29,12 +29,14 @@ def doctor(
 
 def backup(file: Annotated[Path, Argument(help="A file that doesn't exist yet.")], as_json: AsJson = False) -> None:
     """Copy the whole site into one file, while it goes on running."""
+    from app.settings import load_settings
     from app.store.copying import back_up
 
-    with open_database() as database, progress_bars() as progress:
-        back_up(database, file, progress)
-    size = file.stat().st_size
-    return print_json({"file": str(file), "bytes": size}) if as_json else say(f"Wrote {file}, {size / 1e6:,.1f} MB.")
+    with progress_bars() as progress:
+        source, posts = back_up(load_settings().database_url, file, progress)
+    if as_json:
+        return print_json({"file": str(file), "source": source, "posts": posts})
+    return say(f"Wrote {file}, with the {posts:,} posts of {source}.")
 
 
 def restore(

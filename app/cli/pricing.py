@@ -155,7 +155,10 @@ def _print_quote(quote: dict[str, Any]) -> None:
         say("Pay {total_cost:,.2f} {currency} a {period} for:".format_map(quote))
         print_table(
             ["Ad", "Posts", "Price a post"],
-            [[ad["id"], ad["posts"], ad["price"] and f"{ad['price']:,.2f}"] for ad in quote["ads"]],
+            [
+                [ad["id"], ad["posts"], ad["price"] and f"{ad['price']:{',.2f' if ad['price'] >= 1 else '.3g'}}"]
+                for ad in quote["ads"]
+            ],
         )
         say("")
         ahead = f"Audience in {len(quote['forecast']['audience']) - 1} {quote['period']}s"

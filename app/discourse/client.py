@@ -86,7 +86,7 @@ class Client:
             failures += 1
             if failures == (ATTEMPTS if self._database else 1):
                 raise UserError(
-                    f"Can't reach {self.url} ({cause}). Nothing is lost: the next run carries on from here."
+                    f"Can't read {self.url}{path} ({cause}). Nothing is lost: the next run carries on from here."
                 )
             time.sleep(2**failures / 4)
 

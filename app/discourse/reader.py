@@ -11,6 +11,7 @@ from app import clock
 from app.discourse.client import Client
 from app.discourse.link import Link, read_link, update_link
 from app.discourse.payloads import Category, Post, Topic, Word, gone, post_table, word_frame
+from app.errors import UserError
 from app.ingest.mirroring import Mirror
 from app.ingest.report import Report
 from app.sidebar.ledger import HORIZON
@@ -105,7 +106,13 @@ class Reader:
         # A thread that is back may lack its posts, and a list also leaves out what its reader has muted.
         are_back = {id_ for id_ in were_out & words.keys() if words[id_]["state"] in LISTED}
         for id_ in sorted(are_back | (set(ids) - words.keys() - (were_out - self.doubtful))):
-            self.read_topic(id_)
+            try:
+                self.read_topic(id_)
+            except UserError:
+                # One topic that the site can't serve must not stop the rest. It is hidden until it can be read.
+                with self._mirror() as (write, mirror):
+                    mirror.threads(word_frame([{"id": id_, "state": "hidden"}]))
+                    add_notices(write, "thread", [id_])
         self.doubtful.difference_update(ids, words)
 
     def read_topic(self, id_: str) -> None:
@@ -147,6 +154,7 @@ class Reader:
             with self.database.write() as write:
                 erase_member(write, id_)
             self.database.scrub()
+            self.report.source_notes.append("A member was erased, since the site has deleted them.")
 
     def _store(self, write: Write, mirror: Mirror, found: list[Post], covered: pl.DataFrame) -> None:
         """`covered` are the stored posts that would be among those found, if they still stood."""

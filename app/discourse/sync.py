@@ -14,6 +14,7 @@ from app.discourse.payloads import Category, Post, post_table
 from app.discourse.reader import TOPICS_PER_PAGE, Reader
 from app.errors import UserError
 from app.ingest.loading import importing
+from app.ingest.mirroring import require_same_site
 from app.ingest.report import Report
 from app.progress import Progress, silent
 from app.settings import Settings
@@ -21,7 +22,7 @@ from app.sidebar.eligibility import FRESH
 from app.sidebar.ledger import HORIZON
 from app.store.database import Database
 from app.store.history import newest_post_at
-from app.store.holdings import NUMBER, active_since, held_threads
+from app.store.holdings import NUMBER, active_since, held_threads, sample_posts
 from app.store.mirror import UNCONFIRMED
 from app.store.notices import add_notices, open_notices, settle_notice
 from app.store.posts import plan_posts
@@ -106,7 +107,8 @@ def connected_site(connection: Connection, settings: Settings) -> str:
 
 def _check_site(database: Database, url: str, settings: Settings) -> None:
     with database.read() as connection:
-        connected = site_url(connection, settings)
+        connected, is_first = site_url(connection, settings), read_link(connection).url is None
+        held = sample_posts(connection, 4)
     if connected not in (None, url):
         raise UserError(
             f"This database follows {connected}, and two sites' ids would clash. Use a new database or, "
@@ -114,6 +116,11 @@ def _check_site(database: Database, url: str, settings: Settings) -> None:
         )
     with Client(url, settings, None) as client:
         client.get(list[Category], "/site.json", "categories")
+        if is_first:
+            ids = held["post_id"].filter(held["post_id"].str.contains(NUMBER))
+            require_same_site(
+                held, post_table(filter(None, (client.find(Post, f"/posts/{id_}.json") for id_ in ids))).rows
+            )
 
 
 @contextmanager

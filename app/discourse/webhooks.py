@@ -121,10 +121,13 @@ class Receiver:
         if held := self._held(str(word["id"])):
             states = [state for state in (word["state"], held["source_state"]) if state in STATES]
             if held["has_forum"] and word.get("forum") not in (None, held["forum"]):
-                if self._is_public(word["forum"]) and not held["public"]:
+                is_opening = self._is_public(word["forum"]) and not held["public"]
+                # With no API to ask, a move out of a public forum is taken, since it can only narrow.
+                is_taken = held["public"] and not self._site
+                if not is_taken:
                     word["forum"] = None
-                elif self._site or not held["public"]:
-                    word["forum"], states = None, [*states, "hidden"]
+                    # The thread is in one of two forums, and the one that we hold may be the wider.
+                    states += [] if is_opening else ["hidden"]
             word["state"] = max(states, key=STATES.index, default=word["state"])
             if self._site and held["title"]:  # The old title may be what was taken back.
                 word.update(title=None, url=None)

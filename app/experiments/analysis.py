@@ -1,7 +1,7 @@
 """Compare joins per member between arms, with intervals that hold however often the owner looks."""
 
 from collections.abc import Sequence
-from math import ceil, log, sqrt
+from math import log, sqrt
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ ALPHA = 0.05
 EARLIER_DAYS = 28
 FEWEST_MEMBERS = 30
 """In each arm, and as many who joined a thread in all, before the normal approximation is trusted."""
+FEWEST_DAYS = 3
+"""Before the wait for a verdict is estimated."""
 NEGLIGIBLE = 0.05
 """A lift that is not worth waiting for."""
 
@@ -45,7 +47,7 @@ class Comparison(BaseModel):
     """The difference as a share of the control's joins."""
     lift_ci95: tuple[float, float] | None = None
     days_left: int | None = None
-    """About how much longer a verdict needs, if the lift stays as it is, or at least 5%."""
+    """About how much longer a verdict needs, if the lift stays as it is, or at least 5%. Null if over a year."""
 
 
 def choose_scale(earlier_joins: float) -> float:
@@ -101,14 +103,30 @@ def _compare(
             f"{arm} and {control} are within {NEGLIGIBLE:.0%} of each other.",
         )
     else:
-        found.days_left = max(ceil(days * ((half / max(abs(difference), matters, 1e-3 * half)) ** 2 - 1)), 1)
-        wait = (
-            "over a year, so the site may be too small to tell"
-            if found.days_left > 365
-            else f"about {found.days_left} more day{'s' * (found.days_left > 1)}"
-        )
-        found.summary = f"No clear difference between {arm} and {control} yet. A verdict needs {wait}."
+        found.summary = f"No clear difference between {arm} and {control} yet."
+        if days >= FEWEST_DAYS:
+            narrowing = max(abs(difference), matters) / half
+            found.days_left = _days_to_narrow(pair, left @ left, days, narrowing)
+            found.summary += (
+                f" A verdict needs about {found.days_left} more day{'s' * (found.days_left > 1)}."
+                if found.days_left
+                else " A difference this small would take over a year to show on this site."
+            )
     return found
+
+
+def _days_to_narrow(pair: Subjects, squares: float, days: float, narrowing: float) -> int | None:
+    """Until the lift's interval is that share of its width. None if over a year.
+
+    Chance in who joins averages out with time, but differences between members do so only with more members.
+    """
+    more, members = np.arange(1, 366), len(pair.days)
+    arriving = np.count_nonzero(pair.days < days / 3) / (days / 3)
+    exposure = pair.days.sum() + members * more + arriving * more**2 / 2
+    by_chance = min(pair.joins.sum() / max(squares, 1e-9), 1)
+    variance = by_chance * pair.days.sum() / exposure + (1 - by_chance) * members / (members + arriving * more)
+    enough = more[variance <= narrowing**2]
+    return int(enough[0]) if len(enough) else None
 
 
 def _lift_interval(treated: float, control: float, margins: Floats) -> tuple[float, float] | None:

@@ -29,6 +29,8 @@ FOLLOWERS = Layout(
     required=("user_id", "date", "followers"),
 )
 COUNTS = ("followers", "posts", "ads")
+# A day is the one that is written, and not UTC's.
+OFFSET = r"(:[0-9.]+) ?[-+][0-9]{2}(:?[0-9]{2})?$"
 # Counts are whole, so a mark before three digits can only group thousands.
 GROUPED = r"^-?[0-9]{1,3}([,.'’ \u00a0\u202f][0-9]{3})+([.,]0{1,2})?$"
 
@@ -68,7 +70,7 @@ def _read(path: Path, reading: Reading) -> Table:
         .then(whole.str.replace_all("[^-0-9]", ""))
         .otherwise(whole)
         .cast(pl.Int64, strict=False),
-        day=read_dates(rows["date"], None, reading.date_format).micros // clock.DAY,
+        day=read_dates(rows["date"].str.replace(OFFSET, "$1"), None, reading.date_format).micros // clock.DAY,
     )
     day, same_day = pl.col("day"), ("user_id", "day")
     table.reject(

@@ -20,6 +20,7 @@ class Report:
     """The times of the first and the last post."""
     revised: int = 0
     """Stored posts that a connector moved, restored or deleted."""
+    may_be_empty: bool = False
     accepted: int = 0
     duplicates: int = 0
     undeclared_forums: list[str] = field(default_factory=list)
@@ -49,7 +50,7 @@ class Report:
         self.forum_keys |= plan.thread_forums
 
     def require_usable(self) -> None:
-        if self.accepted or self.duplicates:
+        if self.accepted or self.duplicates or self.may_be_empty:
             return
         if self.rejected.is_empty():
             raise UserError("The source has no posts, so nothing was imported.")
@@ -63,7 +64,7 @@ class Report:
         return [f"The posts run from {' to '.join(map(clock.to_iso, self.span))}."] if self.span else []
 
     def notes(self, how_to_declare: str) -> list[str]:
-        notes = self.source_notes.copy()
+        notes = list(dict.fromkeys(self.source_notes))
         if self.revised:
             notes.append(f"Stored posts that were deleted, moved or restored, as in the source: {self.revised:,}.")
         if self.undeclared_forums:

@@ -55,7 +55,13 @@ class Report(Listing):
 
     def findings(self) -> dict[str, Any]:
         """What is kept when the experiment stops."""
-        return self.model_dump(include={"days", "verdict", "arms", "comparisons"})
+        ended = {"days_left": None, "summary": "It was stopped before it reached a verdict."}
+        comparisons = [
+            one.model_copy(update=ended) if one.verdict in ("too_early", "undecided") else one
+            for one in self.comparisons
+        ]
+        final = self.model_copy(update={"comparisons": comparisons, "verdict": _verdict(comparisons)})
+        return final.model_dump(include={"days", "verdict", "arms", "comparisons"})
 
 
 class Observed(NamedTuple):
@@ -81,8 +87,7 @@ def count_outcomes(observed: Observed, activity: Activity) -> Subjects:
     # Forums' clocks give whole seconds, and run a little ahead of ours.
     joins = count_joins(activity, members, np.floor(first), np.full(len(members), np.inf))
     earlier = count_joins(activity, members, first - EARLIER_DAYS * DAY, np.floor(first))
-    counted = activity.is_person[members]
-    return Subjects(*(column[counted] for column in (arms, np.maximum(until - first, 0) / DAY, joins, earlier)))
+    return Subjects(arms, np.maximum(until - first, 0) / DAY, joins, earlier)
 
 
 def conclude(observed: Observed, subjects: Subjects) -> Report:
@@ -101,8 +106,7 @@ def conclude(observed: Observed, subjects: Subjects) -> Report:
             click_rate=clicks / sidebars if sidebars and name != "none" else None,
         )
     comparisons = compare_arms(subjects, list(record.arms), record.scale, days)
-    verdict = " ".join(dict.fromkeys(comparison.summary for comparison in comparisons))
-    return Report(**vars(listing(record)), days=days, verdict=verdict, arms=arms, comparisons=comparisons)
+    return Report(**vars(listing(record)), days=days, verdict=_verdict(comparisons), arms=arms, comparisons=comparisons)
 
 
 def final_report(record: Record) -> Report:
@@ -119,3 +123,7 @@ def listing(record: Record) -> Listing:
         adopted=record.adopted,
         shares=record.arms,
     )
+
+
+def _verdict(comparisons: list[Comparison]) -> str:
+    return " ".join(dict.fromkeys(comparison.summary for comparison in comparisons))

@@ -23,7 +23,7 @@ from app.simulation.groups import Outcome, run_group
 from app.simulation.parameters import Simulation
 from app.simulation.results import summarise
 from app.simulation.scenario import Scenario, build_scenario
-from app.simulation.visits import fit_ranks, visit_chances
+from app.simulation.visits import PAPERS_EXPONENT, fit_ranks, visit_chances
 from app.store.database import Database
 from app.store.forums import list_forums
 from app.store.history import forum_key, read_history, read_members
@@ -34,6 +34,7 @@ PARTS = 20
 """Of each setting, to share among workers."""
 LEAST_WORK = 200_000
 """Simulated threads in a part."""
+LEAST_READ_CHANCE = 0.02
 
 
 class Part(NamedTuple):
@@ -43,8 +44,10 @@ class Part(NamedTuple):
 
 
 class Loaded(NamedTuple):
-    scenario: Scenario
-    read_chance: float | None
+    """By setting."""
+
+    scenarios: list[Scenario]
+    read_chances: list[float | None]
 
 
 def resolve(connection: Connection, simulation: Simulation) -> Simulation:
@@ -56,7 +59,11 @@ def resolve(connection: Connection, simulation: Simulation) -> Simulation:
         raise UserError(f"forum: model {model['version']} was learned from {model['forum']!r} alone.")
     _check_size(simulation, model["members"])
     calibrate = simulation.calibrate and model["source"] == "learned"
-    return simulation.model_copy(update={"model": model["version"], "forum": forum, "calibrate": calibrate})
+    simulation = simulation.model_copy(update={"model": model["version"], "forum": forum, "calibrate": calibrate})
+    for setting in simulation.settings():
+        if setting.visits != "fitted":  # Which needs the posts.
+            _read_chance(setting, PAPERS_EXPONENT)
+    return simulation
 
 
 def load(database: Database, simulation: Simulation) -> Loaded:
@@ -69,11 +76,11 @@ def load(database: Database, simulation: Simulation) -> Loaded:
     since = _micros(model["since"]) / clock.SECOND if model["since"] else -np.inf
     posts = history.posts.take(history.thread_forum[history.posts.thread] == forum)
     ranks = fit_ranks(History(posts, history.thread_forum, history.is_person), posts.at >= since)
-    read_chance = None
-    if stored is None:
-        read_chance = max(float(1 - np.prod(1 - visit_chances(simulation, ranks.exponent))), 1e-6)
-        stored = learn_edges(history, since, Options(read_chance=read_chance))
-    return Loaded(build_scenario(stored, forum, posts.take(posts.at >= since), people, ranks), read_chance)
+    chances, scenarios = [_read_chance(setting, ranks.exponent) for setting in simulation.settings()], {}
+    for chance in set(chances):
+        graph = stored or learn_edges(history, since, Options(read_chance=chance or 1))
+        scenarios[chance] = build_scenario(graph, forum, posts.take(posts.at >= since), people, ranks)
+    return Loaded([scenarios[chance] for chance in chances], chances)
 
 
 def split(simulation: Simulation) -> list[Part]:
@@ -87,7 +94,7 @@ def run_part(loaded: Loaded, simulation: Simulation, part: Part, progress: Progr
     outcomes: list[Outcome] = []
     for number in range(part.start, part.stop):
         progress("Simulating", (number - part.start) / (part.stop - part.start))
-        outcomes += run_group(loaded.scenario, simulation.settings()[part.setting], number)
+        outcomes += run_group(loaded.scenarios[part.setting], simulation.settings()[part.setting], number)
     return outcomes
 
 
@@ -96,7 +103,7 @@ def conclude(loaded: Loaded, simulation: Simulation, outcomes: Sequence[list[Out
     by_setting: list[list[Outcome]] = [[] for _ in simulation.settings()]
     for part, found in zip(split(simulation), outcomes, strict=True):
         by_setting[part.setting] += found
-    return {**summarise(simulation, loaded.scenario, by_setting), "read_chance": loaded.read_chance}
+    return summarise(simulation, loaded.scenarios, loaded.read_chances, by_setting)
 
 
 def simulate(database: Database, simulation: Simulation, progress: Progress = silent) -> dict[str, Any]:
@@ -111,6 +118,16 @@ def simulate(database: Database, simulation: Simulation, progress: Progress = si
             outcomes.append(found)
             progress("Simulating", len(outcomes) / len(parts))
     return conclude(loaded, simulation, outcomes)
+
+
+def _read_chance(setting: Simulation, exponent: float) -> float | None:
+    """That a member ever visits a thread, if the weights are to allow for it."""
+    chance = float(1 - np.prod(1 - visit_chances(setting, exponent)))
+    if setting.calibrate and chance < LEAST_READ_CHANCE:
+        raise UserError(
+            "visits: too rare to explain the posts that the forum has. Raise them, or set calibrate to false."
+        )
+    return chance if setting.calibrate else None
 
 
 def _busiest_forum(connection: Connection, version: int) -> str:

@@ -19,11 +19,11 @@ from app.errors import UserError
 from app.jobs.queue import Jobs
 from app.roles import Role
 from app.settings import PREFIX, Settings, origin_of
-from app.store.database import Database
+from app.store.database import Database, describe_url
 from app.store.forums import list_forums, undeclared_with_threads
 from app.store.history import newest_post_at
 from app.store.keys import roles_by_digest
-from app.store.models import list_models
+from app.store.models import active_listing
 from app.store.site import read_default_algorithm
 from app.store.stats import busiest_member, count_on_offer
 from app.store.workers import count_live_workers
@@ -44,7 +44,7 @@ def examine(database: Database, settings: Settings, token: str | None) -> list[F
     failures = _failed_jobs(database)
     with database.read() as connection:
         return [
-            Finding("ok", "database", f"The database is {database.engine.url.render_as_string().partition('?')[0]}."),
+            Finding("ok", "database", f"The database is {describe_url(database.engine.url)}."),
             *_spelling(),
             *_content(connection, settings),
             _worker(connection),
@@ -93,7 +93,7 @@ def _content(connection: Connection, settings: Settings) -> Iterator[Finding]:
     if (busiest := busiest_member(connection)) and busiest[1] > BOT_SHARE:
         message = f"{busiest[0]!r} wrote {busiest[1]:.0%} of the newest posts. If it is a bot, mark it with --bot."
         yield Finding("warning", "bots", message)
-    if model := next((model for model in list_models(connection) if model["active"]), None):
+    if model := active_listing(connection):
         pinned = " It is pinned, so scheduled relearning leaves it in place." if model["pinned"] else ""
         yield Finding("ok", "model", f"Model {model['version']} is from {model['created_at']}.{pinned}")
     else:
@@ -119,7 +119,10 @@ def _callers(connection: Connection, settings: Settings) -> Iterator[Finding]:
     if not settings.signing_secret and not {Role.FORUM, Role.ADMIN} & set(roles_by_digest(connection).values()):
         remedy = "Run `threadlift keys create --role forum`, or set THREADLIFT_TOKEN_SECRET for the widget."
         yield Finding("problem", "keys", f"Nobody may ask for a sidebar. {remedy}")
-    if settings.allowed_origins and not settings.signing_secret:
+    if site_url(connection, settings) and not settings.discourse_connect_secret:
+        message = "The theme component can't sign in until THREADLIFT_DISCOURSE_CONNECT_SECRET is set."
+        yield Finding("warning" if settings.token_secret else "problem", "sign-in", message)
+    elif settings.allowed_origins and not settings.signing_secret:
         yield Finding("problem", "tokens", "Origins are listed for the widget, but THREADLIFT_TOKEN_SECRET is not set.")
     if settings.token_secret and not settings.allowed_origins:
         message = "THREADLIFT_ALLOWED_ORIGINS is empty, so the widget works only on pages of Threadlift's own origin."

@@ -12,7 +12,8 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from app.api.access import AsAdmin
 from app.api.live import Live
-from app.store.models import list_models
+from app.store.database import UNAVAILABLE
+from app.store.models import active_listing
 from app.store.notices import open_notices
 from app.store.workers import count_live_workers
 
@@ -39,10 +40,17 @@ class SiteGauges:
     def __init__(self, live: Live) -> None:
         self._live = live
 
-    def collect(self) -> Iterator[Metric]:
+    def collect(self) -> list[Metric]:
+        try:
+            gauges = list(self._read())
+        except UNAVAILABLE:
+            gauges = []
+        return [*gauges, GaugeMetricFamily("threadlift_database_up", "1 if the database answers.", bool(gauges))]
+
+    def _read(self) -> Iterator[Metric]:
         with self._live.database.read() as connection:
             workers, notices = count_live_workers(connection), len(open_notices(connection, 10_000))
-            model = next((model for model in list_models(connection) if model["active"]), None)
+            model = active_listing(connection)
         made_at = datetime.fromisoformat(model["created_at"]).timestamp() if model else 0
         for name, meaning, value in (
             ("model_version", "The active model, or 0.", model["version"] if model else 0),

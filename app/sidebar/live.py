@@ -7,7 +7,6 @@ from app.sidebar.activity import Activity
 from app.sidebar.features import Feature, Matrix, describe_candidates
 from app.sidebar.ledger import Workspace
 from app.sidebar.network import Network, join_chances
-from app.sidebar.profile import MINUTE, squash
 from app.sidebar.shown import ShownLog, fade
 from app.sidebar.tabi import best_with_followers
 from app.sidebar.terms import Rarity
@@ -31,6 +30,7 @@ def rank_live(
     opened: Keys,
     pool: Keys,
     now: float,
+    real_now: float,
     size: int,
 ) -> list[tuple[int, float, int]]:
     """The best threads, each with its score and the position of its reason in REASON_CODES."""
@@ -40,19 +40,23 @@ def rank_live(
     best, scores = best_with_followers(
         activity, graph, workspace.slots, member, threads, chances, size, STRONGEST_EDGES
     )
-    return [(threads[at], scores[place], _reason(features, at)) for place, at in enumerate(best)]
+    return [
+        (threads[at], scores[place], _reason(activity, threads[at], real_now, features, at))
+        for place, at in enumerate(best)
+    ]
 
 
 @kernel
-def _reason(x: Matrix, at: int) -> int:
+def _reason(activity: Activity, key: int, real_now: float, x: Matrix, at: int) -> int:
     """The first that is true. A personal one must also set the thread apart from most candidates."""
+    thread, participants = activity.threads[key], activity.participants.spans[key].length
     truths = (
         _stands_out(x, Feature.TIES, at, 0.0),
         _stands_out(x, Feature.TITLE_MATCH, at, 2.0),
-        x[Feature.POSTS.value, at] == squash(1),
-        x[Feature.POSTS.value, at] >= squash(4) and x[Feature.SINCE_THIRD_POST.value, at] <= squash(3 * HOUR / MINUTE),
+        thread.posts == 1,
+        thread.posts >= 4 and participants > 1 and real_now - thread.third_post_at <= 3 * HOUR,
         _stands_out(x, Feature.FORUM_SHARE, at, 1.0),
-        x[Feature.AGE.value, at] <= squash(DAY / MINUTE),
+        real_now - thread.started_at <= DAY,
         True,
     )
     return truths.index(True)

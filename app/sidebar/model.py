@@ -15,3 +15,5 @@ class Model:
     graph: Graph = field(default_factory=lambda: build_graph(NO_EDGES))
     network: Network = field(default_factory=default_network)
     rarity: Rarity = field(default_factory=EVEN_RARITY.copy)
+    is_loaded: bool = False
+    """Its graph came from a file."""

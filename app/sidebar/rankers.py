@@ -52,6 +52,7 @@ def _tabi_live(ask: Ask) -> list[Pick]:
         viewer.marks.threads,
         ask.threads,
         state.now,
+        state.real_now,
         ask.size,
     )
     return [Pick(thread, score, live.REASON_CODES[reason]) for thread, score, reason in picks]
@@ -60,8 +61,9 @@ def _tabi_live(ask: Ask) -> list[Pick]:
 def _tabi(ask: Ask) -> list[Pick]:
     activity, slots, graph = ask.state.ledger.activity, ask.state.ledger.workspace.slots, ask.state.model.graph
     best, scores, peers, content = tabi.rank_tabi(activity, graph, slots, ask.viewer.member, ask.threads, ask.size)
+    near = "early" if ask.state.model.is_loaded else "peers"  # A loaded edge may join members who never met.
     return [
-        Pick(int(ask.threads[at]), score, "peers" if peers[at] else "your_forum" if content[at] else "active")
+        Pick(int(ask.threads[at]), score, near if peers[at] else "your_forum" if content[at] else "active")
         for at, score in zip(best, scores.tolist(), strict=True)
     ]
 

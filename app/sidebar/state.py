@@ -45,6 +45,8 @@ class ForumState:
         self.model = Model()
         self.now = 0.0
         """Forum time, in seconds."""
+        self.real_now = 0.0
+        """Only for reasons, which must be true when they are read."""
         self.ledger = Ledger()
         self.shown = new_log()
         self.marks: dict[int, Marks] = {}

@@ -5,8 +5,6 @@ from math import ceil
 
 import numpy as np
 
-from app.arrays import Floats
-from app.errors import UserError
 from app.simulation.allocations import allocate_random, allocate_tabi, allocate_teabif
 from app.simulation.cascade import EXISTING, Statuses, make_schedule, make_worlds, to_hazards
 from app.simulation.gains import allocate_rpa, greatest_lift
@@ -24,20 +22,11 @@ BOUND_SAMPLES = 2000
 FEWEST_OUTCOMES = 20
 
 
-def checked_visits(setting: Simulation, scenario: Scenario) -> Floats:
-    visits = visit_chances(setting, scenario.ranks.exponent)
-    if setting.boost < visits[setting.slot - 1]:
-        raise UserError(
-            f"boost should be at least the chance of a visit without a sidebar, {visits[setting.slot - 1]:.3g}."
-        )
-    return visits
-
-
 def run_group(scenario: Scenario, setting: Simulation, number: int) -> Iterator[Outcome]:
     """It depends only on the seed and the group's number. A lone group's runs come in batches, to give an interval."""
     seeds = np.random.default_rng([setting.seed, number]).integers(2**63, size=len(STREAMS))
     keys = dict(zip(STREAMS, seeds.tolist(), strict=True))
-    visits, same_slot = checked_visits(setting, scenario), setting.reading == "same_slot"
+    visits, same_slot = visit_chances(setting, scenario.ranks.exponent), setting.reading == "same_slot"
     past = make_schedule(visits, 0, 1, setting.slot - 1, same_slot)
     future = make_schedule(visits, setting.boost, setting.slot, setting.slots, same_slot)
     graph, pull, content, size = scenario.graph, scenario.pull, scenario.content, setting.sidebar_size

@@ -7,16 +7,26 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from app.simulation.groups import Outcome, checked_visits
+from app.simulation.groups import Outcome
 from app.simulation.parameters import EXPERIMENTS, Simulation
 from app.simulation.scenario import Scenario
+from app.simulation.visits import visit_chances
 
 
-def summarise(simulation: Simulation, scenario: Scenario, outcomes: Sequence[Sequence[Outcome]]) -> dict[str, Any]:
-    """`outcomes` are by setting. The top level repeats the setting that the parameters name, or else the first."""
+def summarise(
+    simulation: Simulation,
+    scenarios: Sequence[Scenario],
+    read_chances: Sequence[float | None],
+    outcomes: Sequence[Sequence[Outcome]],
+) -> dict[str, Any]:
+    """The lists are by setting. The top level repeats the setting that the parameters name, or else the first."""
     settings = simulation.settings()
-    results = [_summarise_setting(setting, scenario, rows) for setting, rows in zip(settings, outcomes, strict=True)]
-    main = results[settings.index(simulation) if simulation in settings else 0]
+    results = [
+        {**_summarise_setting(setting, scenario, rows), "read_chance": chance}
+        for setting, scenario, chance, rows in zip(settings, scenarios, read_chances, outcomes, strict=True)
+    ]
+    named = settings.index(simulation) if simulation in settings else 0
+    main, scenario = results[named], scenarios[named]
     weights, shares = scenario.graph.outgoing.weights, np.linspace(0, 1, 101)
     return {
         **simulation.model_dump(),
@@ -69,7 +79,7 @@ def _summarise_setting(setting: Simulation, scenario: Scenario, outcomes: Sequen
 
     return {
         **{varied: getattr(setting, varied) for varied, _ in EXPERIMENTS.values()},
-        "visit_chances": checked_visits(setting, scenario).tolist(),
+        "visit_chances": visit_chances(setting, scenario.ranks.exponent).tolist(),
         "algorithms": {name: figures(name) for name in setting.algorithms},
         "upper_bound": figures("upper_bound") if "upper_bound" in frame else None,
     }

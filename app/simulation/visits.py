@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.arrays import Flags, Floats
+from app.errors import UserError
 from app.influence.history import History
 from app.simulation.parameters import Simulation
 
@@ -35,10 +36,9 @@ def fit_ranks(history: History, counted: Flags) -> RankFit:
 
 
 def visit_chances(setting: Simulation, exponent: float) -> Floats:
-    slots = np.arange(1.0, setting.slots + 1)
-    if not isinstance(setting.visits, str):
-        return np.ones(setting.slots) * setting.visits
-    first, power = {"fitted": (setting.first_visit, exponent), "power_law": (0.3, -0.6), "constant": (0.1, 0)}[
-        setting.visits
-    ]
-    return np.minimum(first * slots**power, 1)
+    laws = {"fitted": (setting.first_visit, exponent), "power_law": (0.3, -0.6), "constant": (0.1, 0)}
+    first, power = laws[setting.visits] if isinstance(setting.visits, str) else (setting.visits, 0)
+    visits: Floats = np.minimum(first * np.arange(1.0, setting.slots + 1) ** power, 1)
+    if setting.boost < (usual := visits[setting.slot - 1]):
+        raise UserError(f"boost should be at least the chance of a visit without a sidebar, {usual:.3g}.")
+    return visits

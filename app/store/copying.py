@@ -11,25 +11,36 @@ from sqlalchemy import JSON, Connection, LargeBinary, Table, func, select
 from app.errors import UserError
 from app.progress import Progress
 from app.store.bulk import POLARS_TYPES, insert_frame
-from app.store.database import Database
+from app.store.database import Database, describe_url, parse_url
 from app.store.tables import api_keys, changes, members, metadata, sessions, site, threads, workers
 
 BATCH = 100_000
 TRANSIENT = (changes, sessions, workers)
 
 
-def back_up(database: Database, path: Path, progress: Progress) -> None:
-    """One moment's state, while the site goes on. The file appears only when it is whole."""
+def back_up(url: str, path: Path, progress: Progress) -> tuple[str, int]:
+    """One moment's state, in a file that appears only when it is whole. Returns the source and its count of posts."""
+    address = parse_url(url)
+    is_sqlite, source = address.drivername == "sqlite", describe_url(address)
+    nothing = UserError(f"{source} has no posts, so no backup was made. Check the folder and THREADLIFT_DATABASE_URL.")
     if path.exists():
         raise UserError(f"{path} exists already. Choose another name, so that no backup is overwritten.")
+    if is_sqlite and not Path(str(address.database)).exists():
+        raise nothing
     with TemporaryDirectory(dir=path.parent, prefix=".backup-") as folder:
         partial = Path(folder, "partial.db")
-        if database.engine.name == "sqlite":
-            _snapshot(Path(str(database.engine.url.database)), partial)
+        if is_sqlite:
+            _snapshot(Path(str(address.database)), partial)
         else:
-            with Database(f"sqlite:///{partial}") as target:
+            with Database(url) as database, Database(f"sqlite:///{partial}") as target:
                 _copy(database, target, progress)
+        with closing(sqlite3.connect(partial)) as connection, connection:
+            connection.execute("DELETE FROM sessions")
+            (count,) = connection.execute("SELECT count(*) FROM posts").fetchone()
+        if not count:
+            raise nothing
         partial.rename(path)
+    return source, count
 
 
 def restore(database: Database, path: Path, progress: Progress) -> None:

@@ -134,6 +134,11 @@ def parse_url(text: str) -> URL:
     )
 
 
+def describe_url(url: URL) -> str:
+    """With no password."""
+    return url.set(query={}).render_as_string()
+
+
 def _create_engine(url: URL) -> Engine:
     if url.get_backend_name() == "postgresql":
         # A prepared statement's general plan is slow for long lists of ids.

@@ -12,7 +12,7 @@ from app.experiments.split import Split
 from app.store.bulk import among, insert_frame, read_frame
 from app.store.database import Write
 from app.store.site import set_default_algorithm
-from app.store.tables import experiments, subjects
+from app.store.tables import experiments, members, subjects
 
 Record = Row[*tuple[Any, ...]]
 IS_RUNNING = experiments.c.stopped_at.is_(None)
@@ -36,6 +36,8 @@ def stop_experiment(write: Write, key: int, findings: dict[str, Any]) -> None:
 
 
 def adopt_arm(write: Write, key: int, arm: str) -> None:
+    if (running := read_running(write.connection)) and running.key != key:
+        raise ConflictError(f"Experiment {running.key} is choosing members' sidebars now. Stop it first.")
     write.connection.execute(experiments.update().where(experiments.c.key == key).values(adopted=arm))
     set_default_algorithm(write, arm)
 
@@ -71,4 +73,6 @@ def add_subjects(write: Write, impressions: pl.DataFrame) -> None:
 
 
 def read_subjects(connection: Connection, key: int) -> pl.DataFrame:
-    return read_frame(connection, select(*subjects.c["member", "arm", "first_at"]).where(subjects.c.experiment == key))
+    """Those who have since opted out stay, since leaving may be an effect of their arm."""
+    query = select(*subjects.c["member", "arm", "first_at"]).join(members, members.c.key == subjects.c.member)
+    return read_frame(connection, query.where(subjects.c.experiment == key, ~members.c.bot))

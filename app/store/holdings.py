@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, and_, false, func, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, asc, desc, exists, false, func, or_, select
 
 from app import clock
 from app.store.bulk import among, read_frame
@@ -36,13 +36,29 @@ def thread_posts(connection: Connection, thread: str) -> list[tuple[str | None, 
 
 
 def held_post_ids(connection: Connection) -> pl.Series:
-    """Of all posts that are not deleted, in threads with a NUMBER."""
+    """Those with a NUMBER that are not deleted, in threads with a NUMBER."""
     numbered = held_threads(connection, ~false()).filter(pl.col("id").str.contains(NUMBER))["key"].sort()
     parts = (
         read_frame(connection, select(posts.c.id).where(among(connection, posts.c.thread, keys), ~posts.c.deleted))
         for keys in (numbered.slice(offset, 50_000).to_list() for offset in range(0, len(numbered) + 1, 50_000))
     )
-    return pl.concat(parts)["id"]
+    return pl.concat(parts).filter(pl.col("id").str.contains(NUMBER))["id"]
+
+
+def held_poster_ids(connection: Connection) -> pl.Series:
+    query = select(members.c.id).where(exists().where(posts.c.member == members.c.key))
+    return read_frame(connection, query).filter(pl.col("id").str.contains(NUMBER))["id"]
+
+
+def sample_posts(connection: Connection, count: int) -> pl.DataFrame:
+    """`post_id`, `thread_id` and `created_at` of that many of the oldest posts, and of the newest."""
+    query = select(posts.c.id, threads.c.id, posts.c.created_at).join(threads, threads.c.key == posts.c.thread)
+    query = query.where(~posts.c.deleted, ~threads.c.deleted).limit(count)
+    rows = {
+        tuple(row) for order in (asc, desc) for row in connection.execute(query.order_by(order(posts.c.created_at)))
+    }
+    schema = pl.Schema({"post_id": pl.String, "thread_id": pl.String, "created_at": pl.Int64})
+    return pl.DataFrame(sorted(rows), schema, orient="row")
 
 
 def held_threads(connection: Connection, condition: ColumnElement[bool]) -> pl.DataFrame:

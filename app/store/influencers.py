@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select, union
+from sqlalchemy import ColumnElement, Connection, bindparam, case, func, select, union
 from typing_extensions import TypedDict
 
 from app import clock
@@ -19,7 +19,7 @@ from app.store.forums import IS_LISTED, THREAD_FORUM
 from app.store.history import IS_PERSON, newest_post_at
 from app.store.identities import ensure
 from app.store.tables import events, follower_days, forums, influencers, members, posts, threads
-from app.tisa.followers import Days, estimate
+from app.tisa.followers import PAIRS_FOR_CHURN, Days, estimate
 from app.tisa.influencer import Influencer
 
 LATELY_DAYS = 30
@@ -47,7 +47,9 @@ def enrol(write: Write, id_: str, fields: Mapping[str, Any]) -> int:
         write.connection.execute(influencers.insert().values(member=key, profile={}))
     merged = {name: value for name, value in {**(profile or {}), **fields}.items() if value is not None}
     merged.pop("audience", None)
-    audience = {"audience": fields["audience"]} if "audience" in fields else {}
+    audience = (
+        {"audience": fields["audience"], "audience_day": clock.now() // clock.DAY} if "audience" in fields else {}
+    )
     write.connection.execute(influencers.update().where(theirs).values(profile=merged, **audience))
     write.touched.access = True
     return key
@@ -62,7 +64,7 @@ def withdraw(write: Write, id_: str) -> None:
 
 
 def add_days(write: Write, rows: pl.DataFrame) -> None:
-    """Rows of DAY_SCHEMA, which replace those of the same days. A member's newest day gives their audience."""
+    """Rows of DAY_SCHEMA, which replace those of the same days."""
     if rows.is_empty():
         return
     connection, theirs = write.connection, among(write.connection, follower_days.c.member, set(rows["member"]))
@@ -71,24 +73,27 @@ def add_days(write: Write, rows: pl.DataFrame) -> None:
     merged = merged.unique(["member", "day"], keep="last")
     connection.execute(follower_days.delete().where(theirs))
     insert_frame(connection, follower_days, merged)
-    newest = dict(rows.group_by("member").agg(pl.max("day")).iter_rows())
     updates = [
         {
             "key": key,
             "estimate": estimate(days).model_dump(),
-            "latest": days.followers[-1] if days.day[-1] == newest[key] else None,
+            "counted": days.followers[-1],
+            "counted_day": int(days.day[-1]),
         }
         for key, days in _by_member(merged).items()
     ]
-    audience = func.coalesce(bindparam("latest", type_=influencers.c.audience.type), influencers.c.audience)
-    connection.execute(
-        influencers.update().where(influencers.c.member == bindparam("key")).values(audience=audience), updates
-    )
+    connection.execute(influencers.update().where(influencers.c.member == bindparam("key")), updates)
     write.touched.access = True
 
 
 def read_histories(connection: Connection) -> list[Days]:
     return list(_by_member(read_frame(connection, select(follower_days))).values())
+
+
+def read_profile(connection: Connection, id_: str) -> dict[str, Any]:
+    """Only what the site itself has given."""
+    key = select(members.c.key).where(members.c.id == id_).scalar_subquery()
+    return connection.scalar(select(influencers.c.profile).where(influencers.c.member == key)) or {}
 
 
 def enrolled_keys(connection: Connection) -> dict[str, int]:
@@ -98,20 +103,23 @@ def enrolled_keys(connection: Connection) -> dict[str, int]:
 
 def read_influencers(connection: Connection, *conditions: ColumnElement[bool]) -> dict[str, Influencer]:
     """What the site has not sent comes from the member's public threads of late."""
-    query = select(members.c.id, influencers).join_from(influencers, members, members.c.key == influencers.c.member)
+    given, counted = influencers.c.audience, influencers.c.counted
+    newer = case((influencers.c.counted_day > influencers.c.audience_day, counted), else_=func.coalesce(given, counted))
+    query = select(members.c.id, *influencers.c["member", "profile", "estimate"], newer.label("audience"))
+    query = query.join_from(influencers, members, members.c.key == influencers.c.member)
     rows = connection.execute(query.where(*conditions).order_by(members.c.id)).all()
     lacking = [row.member for row in rows if row.audience is None or (row.estimate or {}).get("posts") is None]
     post_counts, audiences = _observe(connection, lacking, [row.member for row in rows if row.audience is None])
     found = {}
     for row in rows:
         sent_rate = (row.estimate or {}).get("posts")
+        rate = post_counts.get(row.member, 0) / LATELY_DAYS if sent_rate is None else sent_rate
         found[row.id] = Influencer(
             user=row.id,
             audience=audiences.get(row.member, 0) if row.audience is None else row.audience,
             audience_source="forum" if row.audience is None else "site",
-            posts_per_day=post_counts.get(row.member, 0) / LATELY_DAYS if sent_rate is None else sent_rate,
             estimate=row.estimate,
-            **row.profile,
+            **{"posts_per_day": rate, **row.profile},
         )
     return found
 
@@ -171,7 +179,10 @@ def _observe(connection: Connection, posters: list[int], reached: list[int]) -> 
 
 
 def _by_member(rows: pl.DataFrame) -> dict[int, Days]:
-    rows = rows.sort("member", "day").with_columns(pl.col("ads").fill_null(0))
+    ads = pl.col("ads")
+    # A history that hardly ever counts ads is taken to have none.
+    known = pl.when(ads.count().over("member") > PAIRS_FOR_CHURN).then(ads).otherwise(ads.fill_null(0))
+    rows = rows.sort("member", "day").with_columns(ads=known)
     keys, starts = np.unique(rows["member"].to_numpy(), return_index=True)
     parts = np.split(rows.select(pl.col(Days._fields).cast(pl.Float64)).to_numpy(), starts[1:])
     return {key: Days(*part.T) for key, part in zip(keys.tolist(), parts, strict=False)}

@@ -108,6 +108,10 @@ def list_models(connection: Connection) -> list[ModelListing]:
     ]
 
 
+def active_listing(connection: Connection) -> ModelListing | None:
+    return next((model for model in list_models(connection) if model["active"]), None)
+
+
 def find_model(connection: Connection, version: int | None = None) -> ModelListing:
     """The active one, if no version is given."""
     listed = list_models(connection)
@@ -141,11 +145,17 @@ def active_version(connection: Connection) -> int | None:
 def read_model(connection: Connection, version: int | None) -> Model:
     if version is None:
         return Model()
-    network, rarity = connection.execute(
-        select(*models.c["network", "rarity"]).where(models.c.version == version)
+    network, rarity, summary = connection.execute(
+        select(*models.c["network", "rarity", "summary"]).where(models.c.version == version)
     ).one()
     graph = build_graph(read_edges(connection, version))
-    return Model(version, graph, network_from_lists(network), np.frombuffer(rarity, np.uint8).copy())
+    return Model(
+        version,
+        graph,
+        network_from_lists(network),
+        np.frombuffer(rarity, np.uint8).copy(),
+        summary["source"] == "graph",
+    )
 
 
 def read_edges(connection: Connection, version: int) -> Edges:

@@ -70,10 +70,17 @@ class Plan:
         return set(self.threads["forum"].fill_null(DEFAULT_FORUM_KEY).unique())
 
 
-def plan_posts(connection: Connection, batch: pl.DataFrame, *, presume_new: bool = False, revise: bool = False) -> Plan:
+def plan_posts(
+    connection: Connection,
+    batch: pl.DataFrame,
+    *,
+    presume_new: bool = False,
+    revise: bool = False,
+    restore: bool = False,
+) -> Plan:
     """With `presume_new`, stored posts are not looked for, and `add_posts` raises IntegrityError if it meets one.
 
-    With `revise`, the batch is fresh from the forum itself, and so moves and restores stored posts.
+    With `revise`, the batch is fresh from the forum itself, and so moves stored posts and may `restore` them.
     """
     member_rows = look_up(connection, members, batch["user_id"], "name", "name_pinned")
     thread_rows = look_up(connection, threads, batch["thread_id"], *THREAD_COLUMNS)
@@ -81,6 +88,8 @@ def plan_posts(connection: Connection, batch: pl.DataFrame, *, presume_new: bool
         thread=_keys("thread_id", thread_rows), member=_keys("user_id", member_rows).fill_null(GUEST)
     )
     batch = _compare(connection, _apply_edits(connection, batch), [] if presume_new else batch["post_id"].to_list())
+    if not restore:
+        batch = batch.with_columns(deleted=pl.col("deleted") | (pl.col("is_stored") & pl.col("known_deleted")))
     differs = pl.any_horizontal(pl.col(name) != pl.col(f"known_{name}") for name in CONTENT)
     is_revised = ~pl.col("is_new") & (differs | (pl.col("deleted") != pl.col("known_deleted")))
     clashing = differs & ~pl.col("is_stored") if revise else differs

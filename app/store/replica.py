@@ -154,7 +154,8 @@ class Replica:
 
     def tick(self) -> None:
         """Forum time is that of the newest post, and never passes the real time."""
-        self.state.now = min(self.state.ledger.newest_post_at, clock.now() / clock.SECOND)
+        self.state.real_now = clock.now() / clock.SECOND
+        self.state.now = min(self.state.ledger.newest_post_at, self.state.real_now)
 
     def _read_threads(
         self, connection: Connection, of_threads: ColumnElement[bool], of_posts: ColumnElement[bool]

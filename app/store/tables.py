@@ -217,7 +217,11 @@ influencers = Table(
     metadata,
     Column("member", Integer, primary_key=True, autoincrement=False),
     Column("profile", JSON, nullable=False),
+    # The site's own figure and the history's last, of which the newer holds.
     Column("audience", Double),
+    Column("audience_day", Integer),
+    Column("counted", Double),
+    Column("counted_day", Integer),
     Column("estimate", JSON(none_as_null=True)),
 )
 

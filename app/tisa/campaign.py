@@ -9,13 +9,13 @@ from scipy.sparse import csr_array
 from app import limits
 from app.arrays import Floats, Ints
 from app.errors import MissingError, UserError
-from app.tisa.game import AUDIENCE, SPEND, Game, Outcome
+from app.tisa.game import AUDIENCE, SPEND, Game, Outcome, stage_steps
 from app.tisa.influencer import Influencer
-from app.tisa.quotes import choose_currency, churn_source, package
+from app.tisa.quotes import choose_currency, churn_source, package, why_not
 from app.tisa.reach import list_offers, solve_reach
 from app.tisa.replies import Booking, Plan, Totals
 from app.tisa.requests import CampaignRequest, PolicyRequest
-from app.tisa.settling import settle
+from app.tisa.settling import Setup, settle
 
 SOLVER_SECONDS = 0.7
 NOTES = [
@@ -28,7 +28,7 @@ def plan_campaign(request: CampaignRequest, enrolled: Sequence[Influencer], curr
     currency, members = choose_currency(request, currency, enrolled=True), _candidates(request, enrolled)
     terms = PolicyRequest(**request.model_dump(exclude={"budget", "users", "topics"}))
     setups = [settle(terms, member) for member in members]
-    if sum(len(setup.ad_ids) * setup.game.most_ads**2 for setup in setups) > limits.CAMPAIGN_STEPS:
+    if 2 * sum(stage_steps(setup.game) for setup in setups) > limits.STAGE_STEPS:
         raise UserError("ads: too many for this many members and their posts. Narrow the choice with users or topics.")
     games = [setup.game for setup in setups]
     costs, values = _offers(games)
@@ -59,7 +59,7 @@ def plan_campaign(request: CampaignRequest, enrolled: Sequence[Influencer], curr
         "currency": currency,
         "budget": request.budget,
         "deal": bool(chosen),
-        "reason": None if chosen else _why_not(costs, values),
+        "reason": None if chosen else _why_not(terms, setups, costs[values > 0]),
         **_add_up([solution.policy for solution in solutions], request.forecast_periods),
         "influencers": sorted(bookings, key=lambda booking: -booking["advertiser_value"]),
         "candidates": len(members),
@@ -155,9 +155,10 @@ def _add_up(outcomes: list[Outcome], periods: int) -> Totals:
     }
 
 
-def _why_not(costs: Floats, values: Floats) -> str:
-    if not len(costs):
+def _why_not(terms: PolicyRequest, setups: Sequence[Setup], worthwhile_costs: Floats) -> str:
+    if not setups:
         return "No enrolled influencer matches."
-    if (values > 0).any():
-        return f"The cheapest worthwhile package costs {costs[values > 0].min():.2f}, which is over the budget."
-    return "With every member, these ads would earn less than they cost in annoyance, or than the member's least price."
+    if len(worthwhile_costs):
+        return f"The cheapest worthwhile package costs {worthwhile_costs.min():.2f}, which is over the budget."
+    largest = max(setups, key=lambda setup: setup.game.audience)
+    return "No member makes a deal. For the one with the largest audience: " + why_not(terms, largest)

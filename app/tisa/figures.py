@@ -21,7 +21,7 @@ def history_figures(histories: Sequence[Days]) -> Figures:
     errors, residuals, correlations = [], [np.empty(0)], []
     points: list[tuple[float, float]] = []
     for days in histories:
-        if days.ads.any():
+        if (days.ads > 0).any():
             paired, change = days.pairs()
             points += zip(paired.ads.tolist(), change.tolist(), strict=True)
             correlations += [] if (rho := estimate(days).rho) is None else [rho]

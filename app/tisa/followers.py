@@ -14,7 +14,7 @@ PAIRS_FOR_POSTS = 14
 
 
 class Days(NamedTuple):
-    """In order, with any gaps. `followers` are counted at the start of the day; `posts` is NaN where unknown."""
+    """In order, with any gaps. `followers` are counted at the start of the day; `ads` and `posts` may be NaN."""
 
     day: Floats
     followers: Floats
@@ -22,8 +22,8 @@ class Days(NamedTuple):
     posts: Floats
 
     def pairs(self) -> tuple["Days", Floats]:
-        """The days that the next one follows without a gap, and the change in followers over each."""
-        paired = np.flatnonzero(np.diff(self.day) == 1)
+        """The days with known ads that the next one follows without a gap, and each one's change in followers."""
+        paired = np.flatnonzero((np.diff(self.day) == 1) & np.isfinite(self.ads[:-1]))
         return Days(*(column[paired] for column in self)), np.diff(self.followers)[paired]
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Floats, Ints, kernel, long_kernel
+from app.arrays import Floats, Ints, inner_kernel, kernel, long_kernel
 
 TIE = 1e-12
 """Values this close, relatively, are equal. The fewer posts then win, and then the earlier ads."""
@@ -105,29 +105,61 @@ def build_stage(game: Game, exposures: Floats) -> Stage:
         _split(earnings, profit[node], counts[node])
         for total in range(1, totals):
             annoyance = s_curve(exposure * total / game.posts, game.annoyance_midpoint, game.annoyance_width)
-            lost = game.annoyance_cost * annoyance
-            paid, dearest, is_raised = _price(game, earnings, counts[node, total], lost / total, prices[node, total])
-            loss[node, total], payment[node, total] = lost, paid
-            is_ruled_out = dearest > game.cap or (is_raised and paid > profit[node, total])
-            objective[node, total] = (
-                -np.inf if is_ruled_out else (profit[node, total] if game.is_bargain else paid) - lost
-            )
+            lost, chosen = game.annoyance_cost * annoyance, counts[node, total]
+            if _price(game, earnings, chosen, lost / total, prices[node, total])[2]:
+                _split_within_limits(game, earnings, lost / total, chosen)
+            earned, paid, penalty = _price(game, earnings, chosen, lost / total, prices[node, total])
+            profit[node, total], loss[node, total], payment[node, total] = earned, lost, paid
+            objective[node, total] = (earned if game.is_bargain else paid) - lost - penalty
     return Stage(counts, prices, profit, loss, payment, objective)
+
+
+def stage_steps(game: Game) -> int:
+    """About how much work `build_stage` is, for each exposure."""
+    has_limits = game.is_bargain and (game.floor > 0 or game.cap < np.inf) and len(game.ads) > 1
+    return len(game.ads) * game.most_ads**2 * (max(game.most_ads // 3, 1) if has_limits else 1)
+
+
+@inner_kernel
+def _terms(game: Game, earned: float, count: int, loss_per_post: float) -> tuple[float, float]:
+    """An ad's price, and what the limits on it take from the objective.
+
+    The advertiser alone pays to reach the floor, so that is scaled by their share of the joint gain.
+    """
+    if not game.is_bargain:
+        return game.floor, 0.0
+    bargained = game.share * earned / count + (1 - game.share) * loss_per_post
+    if max(bargained, game.floor) > game.cap:
+        return bargained, np.inf
+    if bargained < game.floor:
+        return game.floor, count * (game.floor - bargained) / (1 - game.share)
+    return bargained, 0.0
 
 
 @kernel
 def _price(
     game: Game, earnings: Floats, counts: Ints, loss_per_post: float, prices: Floats
-) -> tuple[float, float, bool]:
-    """Fills in `prices`. Returns their total, the highest, and whether the floor raised a bargained one."""
-    paid, dearest, is_raised = 0.0, 0.0, False
+) -> tuple[float, float, float]:
+    """Fills in `prices`. Returns what the ads earn, what they cost, and the limits' penalty."""
+    earned, paid, penalty = 0.0, 0.0, 0.0
     for ad, count in enumerate(counts):
-        if count:
-            bargained = game.share * earnings[ad, count] / count + (1 - game.share) * loss_per_post
-            prices[ad] = max(bargained, game.floor) if game.is_bargain else game.floor
-            paid, dearest = paid + count * prices[ad], max(dearest, prices[ad])
-            is_raised |= game.is_bargain and bargained < game.floor
-    return paid, dearest, is_raised
+        prices[ad], more = _terms(game, earnings[ad, count], count, loss_per_post) if count else (0.0, 0.0)
+        earned, paid, penalty = earned + earnings[ad, count], paid + count * prices[ad], penalty + more
+    return earned, paid, penalty
+
+
+@kernel
+def _split_within_limits(game: Game, earnings: Floats, loss_per_post: float, counts: Ints) -> None:
+    """Split the same total again, now that a floor or a cap has made some counts dearer."""
+    ads, total = len(counts), counts.sum()
+    if ads > 1:
+        net, splits = np.zeros((ads, total + 1)), np.zeros((total + 1, ads), np.int64)
+        for ad in range(ads):
+            for count in range(1, total + 1):
+                net[ad, count] = earnings[ad, count] - _terms(game, earnings[ad, count], count, loss_per_post)[1]
+        _split(net, np.empty(total + 1), splits)
+        for ad in range(ads):
+            counts[ad] = splits[total, ad]
 
 
 @kernel

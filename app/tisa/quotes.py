@@ -9,7 +9,7 @@ from app.arrays import Floats
 from app.errors import UserError
 from app.tisa.exposure import Learning, solve_exposure
 from app.tisa.followers import PRIOR_CHURN, PRIOR_SPREAD
-from app.tisa.game import AUDIENCE, SPEND, Game, Outcome, Solution
+from app.tisa.game import AUDIENCE, SPEND, Game, Outcome, Solution, stage_steps
 from app.tisa.grid import place_nodes
 from app.tisa.influencer import Influencer
 from app.tisa.reach import default_horizon, solve_posted, solve_reach
@@ -23,7 +23,7 @@ LIGHT_WORK = 20_000
 
 def is_light(setup: Setup) -> bool:
     closed_form = setup.parameters["payoff"] == "reach" and setup.parameters["concept"] != "posted"
-    return closed_form and len(setup.ad_ids) * setup.game.most_ads**2 <= LIGHT_WORK
+    return closed_form and stage_steps(setup.game) <= LIGHT_WORK
 
 
 def check(request: PolicyRequest, setup: Setup) -> None:
@@ -40,6 +40,9 @@ def check(request: PolicyRequest, setup: Setup) -> None:
         count = nodes if isinstance(nodes, int) else len(nodes)
         if count * game.posts * max(count, len(game.ads) * game.posts // 20) > limits.GRID_CELLS:
             raise UserError("posts_per_period: too many for a grid of this size. Use fewer, or fewer nodes or ads.")
+    exposures = 1 if setup.parameters["payoff"] == "reach" else nodes if isinstance(nodes, int) else len(nodes)
+    if exposures * stage_steps(game) > limits.STAGE_STEPS:
+        raise UserError("posts_per_period: too many for these ads under a price cap or a least price. Use fewer.")
     if concept == "posted" and _horizon(request, game) * game.posts > limits.POSTED_STEPS:
         raise UserError(f"horizon: at most {limits.POSTED_STEPS // game.posts:,} periods with this many posts.")
     if concept != "posted" and request.horizon:
@@ -71,7 +74,7 @@ def quote(request: PolicyRequest, setup: Setup, member: Influencer | None, curre
         "period": setup.period,
         "currency": choose_currency(request, currency, enrolled=member is not None),
         "deal": deal,
-        "reason": None if deal else _why_not(request, setup),
+        "reason": None if deal else why_not(request, setup),
         **policy,
         "baselines": {"single_shot": package(solution.single_shot, ids), "static": package(solution.static, ids)},
         "max_deviation_gain": solution.max_deviation_gain,
@@ -121,7 +124,7 @@ def _churn_range(request: PolicyRequest, setup: Setup) -> list[AtChurn]:
     return found
 
 
-def _why_not(request: PolicyRequest, setup: Setup) -> str:
+def why_not(request: PolicyRequest, setup: Setup) -> str:
     game = setup.game
 
     def deals(**relaxed: float) -> bool:
@@ -139,8 +142,8 @@ def _why_not(request: PolicyRequest, setup: Setup) -> str:
     if game.floor and deals(floor=0.0):
         return "The ads would earn less than the least price that the influencer takes."
     return (
-        f"With {game.posts} posts a {setup.period}, even one ad would cost more in annoyance than it "
-        "earns. A more valuable ad, or a longer period, may make a deal."
+        f"With posts_per_period at {game.posts}, even one ad would cost more in annoyance than it earns. "
+        "It takes an influencer who posts more, a more valuable ad, or a longer period."
     )
 
 

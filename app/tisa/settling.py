@@ -51,6 +51,8 @@ def settle(request: PolicyRequest, member: Influencer | None) -> Setup:
     assumed["discount"] **= days
     given = {name: value for name in DEFAULTS if (value := getattr(request, name)) is not None}
     known = {**_from_data(member, days), **given} if member else given
+    if member and "posts_per_period" not in given and member.posts_per_day * days < 0.5:
+        assumed["posts_per_period"] = known.pop("posts_per_period")
     if not is_paper and known.get("concept") == "nash":
         assumed["price_floor"] = NASH_FLOOR
     values = {**assumed, **known}

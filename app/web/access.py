@@ -11,6 +11,7 @@ from app.fields import Name, Strict, TextId
 from app.roles import Role
 from app.store import keys
 from app.store.forums import list_forums
+from app.store.influencers import read_profile
 from app.web.pages import comma_list, form_pairs, page, page_router, read_form, redirect
 from app.web.signing_in import SignedInAdmin
 
@@ -73,7 +74,16 @@ async def revoke_key(request: Request, live: SignedInAdmin) -> Response:
 async def show_influencers(request: Request, live: SignedInAdmin) -> Response:
     enrolled, top = await pricing.find_influencers(live, None), await influencers.list_by_reach(live, 10)
     edited = next((member for member in enrolled if member.user == request.query_params.get("user")), None)
-    return page(request, "influencers", enrolled=enrolled, top=top, edited=edited, currency=live.settings.currency)
+    profile = await live.read(lambda connection: read_profile(connection, edited.user)) if edited else {}
+    return page(
+        request,
+        "influencers",
+        profile=profile,
+        enrolled=enrolled,
+        top=top,
+        edited=edited,
+        currency=live.settings.currency,
+    )
 
 
 @router.post("/influencers")

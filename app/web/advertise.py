@@ -1,6 +1,7 @@
 """The advertisers' page: choose among enrolled members, and get a plan under the default model."""
 
 from collections.abc import Sequence
+from urllib.parse import quote
 
 import polars as pl
 from fastapi import Request, Response
@@ -47,15 +48,11 @@ async def show_market(request: Request, live: SignedInAdvertiser) -> Response:
         ads=_ads(request) or [("", "10")],
         currency=live.settings.currency,
         plan=plan,
+        # In the page, so that it is the plan that was shown.
+        csv=plan and quote(_table(plan).write_csv(include_bom=True, float_precision=2)),
         message=message,
         charts=[forecast_chart(plan or {}, measure, title) for measure, title in measures.items()],
     )
-
-
-@router.get("/plan.csv")
-async def download_plan(request: Request, live: SignedInAdvertiser) -> Response:
-    text = _table(await make_plan(live, _campaign(request))).write_csv(include_bom=True, float_precision=2)
-    return Response(text, headers={"Content-Disposition": 'attachment; filename="plan.csv"'}, media_type="text/csv")
 
 
 def _ads(request: Request) -> list[tuple[str, str]]:
@@ -65,6 +62,8 @@ def _ads(request: Request) -> list[tuple[str, str]]:
 
 def _campaign(request: Request) -> CampaignRequest:
     query = request.query_params
+    if not all(value for _, value in _ads(request)):
+        raise UserError("Give each ad its worth.")
     fields = {
         "ads": [{"id": name or f"Ad {place}", "value": value} for place, (name, value) in enumerate(_ads(request), 1)],
         "budget": query.get("budget"),

@@ -9,11 +9,12 @@ from app.api import admin, jobs
 from app.charts.files import Form
 from app.charts.jobs import job_charts
 from app.discourse.link import site_url
+from app.errors import UserError
 from app.sidebar.algorithms import EVALUATED, Algorithm
 from app.simulation.parameters import Allocation, Simulation
 from app.store.forums import list_forums
 from app.store.workers import count_live_workers
-from app.web.pages import page, page_router, read_form, redirect
+from app.web.pages import form_pairs, page, page_router, read_form, redirect
 from app.web.signing_in import SignedInAdmin
 
 router = page_router("/admin/jobs")
@@ -51,6 +52,8 @@ async def activate_model(request: Request, version: admin.Version, live: SignedI
 async def start_job(
     request: Request, kind: Literal["relearn", "sync", "evaluation", "simulation"], live: SignedInAdmin
 ) -> Response:
+    if kind in jobs.CHARTED and "algorithms" not in dict(await form_pairs(request)):
+        raise UserError("Tick at least one algorithm.")
     if kind == "evaluation":
         started = await asyncio.to_thread(jobs.start_evaluation, live, await read_form(request, jobs.Evaluation))
     elif kind == "simulation":

@@ -38,7 +38,9 @@ class Neighbour(NamedTuple):
 @router.get("/sidebars")
 async def show_sidebars(request: Request, live: SignedInAdmin) -> Response:
     choice, posters = await read_form(request, Choice), await live.read(latest_posters)
-    wanted = choice.user or (posters[0].id if posters else "")
+    outgoing = live.replica.state.model.graph.outgoing
+    leader = max(posters, key=lambda one: sum(_strongest(outgoing, one.key).values()), default=None)
+    wanted = choice.user or (leader.id if leader else "")
     person = await live.read(lambda connection: find_person(connection, wanted))
     user, state, columns = person.id if person else wanted, live.replica.state, {}
     viewer = find_viewer(state, user, comma_list(choice.groups))

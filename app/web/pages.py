@@ -86,14 +86,16 @@ async def form_pairs(request: Request) -> list[tuple[str, str]]:
 
 
 async def read_form(request: Request, model: type[Model]) -> Model:
-    """A blank field counts as left out."""
+    """A blank field counts as left out, and so does an unknown one, such as the CSRF token."""
     pairs = await form_pairs(request) if request.method == "POST" else request.query_params.multi_items()
-    return read_pairs(model, ((name, value.strip()) for name, value in pairs if value.strip() and name != "csrf"))
+    return read_pairs(
+        model, ((name, value.strip()) for name, value in pairs if value.strip() and name in model.model_fields)
+    )
 
 
 def message_of(error: Exception) -> tuple[int, str]:
     problem = orjson.loads(explain(error).body)
-    return problem["status"], problem["detail"]
+    return problem["status"], problem["detail"].removeprefix("item: ")
 
 
 def comma_list(text: str) -> list[str]:

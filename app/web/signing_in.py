@@ -13,7 +13,7 @@ from app.fields import Strict
 from app.roles import Role
 from app.store.keys import digest
 from app.store.sessions import SESSION_SECONDS, close_session, open_session, session_key
-from app.web.pages import form_pairs, page, page_router, read_form, redirect
+from app.web.pages import form_pairs, own_path, page, page_router, read_form, redirect
 
 COOKIE = "threadlift_session"
 
@@ -57,8 +57,11 @@ SignedInAdvertiser = Annotated[Live, Depends(_needs(Role.ADVERTISER))]
 
 
 @router.get("/")
-async def go_home(request: Request) -> Response:
-    return redirect(request, "/admin")
+@router.get("/admin/")
+@router.get("/advertise/")
+async def go_home(request: Request, live: SignedInAdvertiser) -> Response:
+    is_admin = request.state.visitor.role is Role.ADMIN
+    return redirect(request, "/admin" if is_admin and own_path(request) != "/advertise/" else "/advertise")
 
 
 @router.get("/sign-in")

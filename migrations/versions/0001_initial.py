@@ -109,6 +109,9 @@ def upgrade() -> None:
         sa.Column("member", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("profile", sa.JSON(), nullable=False),
         sa.Column("audience", sa.Double()),
+        sa.Column("audience_day", sa.Integer()),
+        sa.Column("counted", sa.Double()),
+        sa.Column("counted_day", sa.Integer()),
         sa.Column("estimate", sa.JSON(none_as_null=True)),
         sa.PrimaryKeyConstraint("member"),
     )
@@ -238,7 +241,6 @@ def upgrade() -> None:
         sa.Column("seen_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-
     site = sa.table("site", *map(sa.column, ["key", "last_change", "last_impression", "revision", "secret"]))
     op.execute(site.insert().values(key=1, last_change=0, last_impression=0, revision=0, secret=secrets.token_hex(32)))
     op.execute(sa.table("forums", sa.column("key"), sa.column("id")).insert().values(key=1, id="default"))

@@ -25,6 +25,8 @@ class Preset(NamedTuple):
     describe: Callable[[pl.DataFrame], pl.DataFrame]
     """Completes a batch of those rows. `url` is a path from the forum's own address."""
     posts: Query
+    members: Query | None
+    """All their ids, if the table can be read."""
     bots: Sequence[str] = ()
 
 
@@ -37,7 +39,9 @@ class Schema:
         prefixes = {name.removesuffix("posts") for name in self._names} if prefix is None else {prefix}
         fitting = sorted(start for start in prefixes if all(start + name in self._names for name in needed))
         if not fitting:
-            raise UserError(f"The database lacks the tables {', '.join(needed)}. Check --preset and the address.")
+            raise UserError(
+                f"The database lacks the tables {', '.join(needed)}. Check --preset, and that this user may read them."
+            )
         if len(fitting) > 1 and "" not in fitting:
             raise UserError(f"The database holds several forums. Choose one with --prefix: {', '.join(fitting)}.")
         self._prefix = fitting[0]
@@ -51,6 +55,9 @@ class Schema:
     def __getitem__(self, name: str) -> TableClause:
         described = self._inspector.get_columns(self._prefix + name)
         return table(self._prefix + name, *(column(one["name"]) for one in described))
+
+    def members(self, key: str = "id") -> Query | None:
+        return select(self["users"].c[key].label("id")) if "users" in self else None
 
     def user_name(self, author: ColumnElement[Any], key: str = "id") -> ColumnElement[Any]:
         if "users" not in self:
@@ -85,6 +92,7 @@ def discourse(source: Source, prefix: str | None) -> Preset:
         .join_from(posts, topics, topics.c.id == posts.c.topic_id)
         .where(stands, ~is_about, posts.c.post_type == 1, ~posts.c.hidden, ~posts.c.user_deleted)
         .where(posts.c.deleted_at.is_(None)),
+        schema.members(),
         [str(id_) for (id_,) in source.rows(select(author).where(author < 0).distinct())],
     )
 
@@ -94,10 +102,11 @@ def phpbb(source: Source, prefix: str | None) -> Preset:
     needed = {
         "posts": "post_id topic_id poster_id post_time post_visibility",
         "topics": "topic_id forum_id topic_title topic_status topic_moved_id topic_visibility",
+        "forums": "forum_id forum_password",
     }
     schema = Schema(source, prefix, needed)
-    posts, topics = (schema[name] for name in needed)
-    forums = [row._asdict() for row in source.rows(select(schema["forums"]))] if "forums" in schema else []
+    posts, topics = schema["posts"], schema["topics"]
+    forums = [row._asdict() for row in source.rows(select(schema["forums"]))]
     locked = [forum["forum_id"] for forum in forums if forum.get("forum_status") == 1]
     stands = (topics.c.topic_visibility == 1) & (topics.c.topic_status != 2) & (topics.c.topic_moved_id == 0)
     state = _state(hidden=literal(False), closed=(topics.c.topic_status == 1) | topics.c.forum_id.in_(locked))
@@ -105,7 +114,7 @@ def phpbb(source: Source, prefix: str | None) -> Preset:
     return Preset(
         {
             str(forum["forum_id"]): ForumWord(
-                html.unescape(forum.get("forum_name", "")), NOBODY if forum.get("forum_password") else None
+                html.unescape(forum.get("forum_name", "")), NOBODY if forum["forum_password"] else None
             )
             for forum in forums
         },
@@ -119,6 +128,7 @@ def phpbb(source: Source, prefix: str | None) -> Preset:
         _posts(posts.c.post_id, posts.c.topic_id, author, posts.c.post_time, schema.user_name(author, "user_id"))
         .join_from(posts, topics, topics.c.topic_id == posts.c.topic_id)
         .where(stands, posts.c.post_visibility == 1),
+        schema.members("user_id"),
     )
 
 
@@ -127,9 +137,10 @@ def flarum(source: Source, prefix: str | None) -> Preset:
     needed = {
         "posts": "id discussion_id user_id created_at type hidden_at is_private",
         "discussions": "id title slug hidden_at is_private",
+        "group_permission": "group_id permission",
     }
     schema = Schema(source, prefix, needed)
-    posts, discussions = (schema[name] for name in needed)
+    posts, discussions = schema["posts"], schema["discussions"]
     forums, forum_of = _flarum_forums(source, schema)
 
     def stands(rows: TableClause) -> ColumnElement[bool]:
@@ -145,16 +156,22 @@ def flarum(source: Source, prefix: str | None) -> Preset:
         _posts(*posts.c["id", "discussion_id", "user_id", "created_at"], schema.user_name(posts.c.user_id))
         .join_from(posts, discussions, discussions.c.id == posts.c.discussion_id)
         .where(stands(discussions), stands(posts), posts.c.type == "comment"),
+        schema.members(),
     )
 
 
 def _flarum_forums(source: Source, schema: Schema) -> tuple[dict[str, ForumWord], dict[str, str]]:
     """Each forum, and each tagged discussion's."""
-    permissions = source.rows(select(schema["group_permission"])) if "group_permission" in schema else None
+    permissions = source.rows(select(schema["group_permission"]))
+    if "tags" not in schema or "discussion_tag" not in schema:
+        if any(row.permission.startswith("tag") for row in permissions):
+            raise UserError(
+                "Tags restrict some discussions, so this user must be able to read tags and discussion_tag."
+            )
+        # The site has no tags, or hides them from this user. Nothing tells which.
+        return {DEFAULT_FORUM: ForumWord(None, None)}, {}
 
     def readers(scope: str) -> Readers:
-        if permissions is None:
-            return NOBODY if scope else EVERYONE
         allowed = []
         for right in ("viewForum", "discussion.reply"):
             groups = {str(row.group_id) for row in permissions if row.permission == scope + right}
@@ -163,9 +180,9 @@ def _flarum_forums(source: Source, schema: Schema) -> tuple[dict[str, ForumWord]
             )
         return reduce(and_, allowed)
 
-    tags = {row.id: row._asdict() for row in source.rows(select(schema["tags"]))} if "tags" in schema else {}
+    tags = {row.id: row._asdict() for row in source.rows(select(schema["tags"]))}
     tagged: dict[str, set[int]] = {}
-    for row in source.rows(select(*schema["discussion_tag"].c["discussion_id", "tag_id"])) if tags else []:
+    for row in source.rows(select(*schema["discussion_tag"].c["discussion_id", "tag_id"])):
         parent = tags.get(row.tag_id, {}).get("parent_id")
         tagged.setdefault(str(row.discussion_id), set()).update({row.tag_id, parent} & tags.keys())
     forums, forum_of = {DEFAULT_FORUM: ForumWord(None, readers(""))}, {}

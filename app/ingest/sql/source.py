@@ -69,8 +69,11 @@ class Source:
 @contextmanager
 def open_source(address: str) -> Iterator[Source]:
     engine = create_engine(_parse(address), poolclass=NullPool, hide_parameters=True)
-    with _reading():
-        connection = engine.connect()
+    try:
+        with _reading():
+            connection = engine.connect()
+    except (TypeError, AttributeError, ValueError) as error:
+        raise UserError(f"The database's driver doesn't take an option after the address's ?: {error}.") from error
     with connection:
         with _reading():
             for statement in OPENINGS[engine.name]:
@@ -96,8 +99,14 @@ def _parse(address: str) -> URL:
         raise UserError(
             "The address should look like postgresql://user:password@host/name, mysql://… or sqlite:///forum.db."
         ) from None
+    if not url.database:
+        raise UserError("The address should end with the database's name, as in mysql://user:password@host/name.")
     if url.drivername != "sqlite":
-        return url.set(query={"connect_timeout": "10", **url.query})
+        options = {"connect_timeout": "10", **url.query}
+        if options.get("ssl-mode") == "REQUIRED":  # As managed hosts write it. Any TLS option makes the driver insist.
+            del options["ssl-mode"]
+            options["ssl_check_hostname"] = "false"
+        return url.set(query=options)
     return url.set(database=Path(url.database or "").resolve(strict=True).as_uri(), query={"mode": "ro", "uri": "true"})
 
 

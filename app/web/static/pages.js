@@ -10,6 +10,13 @@ function loadVega() {
   return library;
 }
 
+// On a phone, wide tables stack their cells, and each cell then needs its column's name.
+function labelCells(within) {
+  for (const cell of within.querySelectorAll("td")) {
+    cell.dataset.label = cell.closest("table").rows[0].cells[cell.cellIndex].textContent;
+  }
+}
+
 async function drawCharts(within) {
   for (const element of within.querySelectorAll("[data-chart]")) {
     await loadVega();
@@ -40,6 +47,7 @@ async function follow(part) {
       continue;
     }
     part.replaceWith(next);
+    labelCells(next);
     await drawCharts((part = next));
   }
 }
@@ -56,7 +64,10 @@ document.addEventListener("submit", async (event) => {
     const response = await fetch(form.getAttribute("action"), { method: "POST", body });
     if (response.redirected) return location.assign(response.url);
     const reply = parse(await response.text());
-    if (response.ok) return document.querySelector("main").replaceWith(reply.querySelector("main"));
+    if (response.ok) {
+      document.querySelector("main").replaceWith(reply.querySelector("main"));
+      return labelCells(document);
+    }
     alert.textContent = reply.querySelector("main [role=alert]")?.textContent ?? `Threadlift answered ${response.status}.`;
   } catch {
     alert.textContent = "Threadlift can't be reached.";
@@ -82,5 +93,6 @@ if (signIn && location.hash) {
 }
 
 matchMedia("(prefers-color-scheme: dark)").onchange = () => drawCharts(document);
+labelCells(document);
 document.querySelectorAll("[data-live]").forEach(follow);
 drawCharts(document);

@@ -3,7 +3,8 @@
   if (customElements.get("threadlift-sidebar")) return;
   const service = new URL(".", document.currentScript.src);
   const SPARE = 25;
-  const MOST_EXCLUDED = 200;
+  const PREVIEWS = 2;
+  const MOST_EXCLUDED = 250;
   const TIMEOUT = 8000;
 
   const styles = new CSSStyleSheet();
@@ -32,10 +33,18 @@
 
   const webAddress = (link) => {
     const url = link && URL.canParse(link, location) && new URL(link, location);
-    return url && /^https?:$/.test(url.protocol) ? url.href : null;
+    return url && /^https?:$/.test(url.protocol) ? url : null;
   };
 
+  // Forums add slugs, page numbers and session ids to their links.
+  const leadsTo = (link, { origin, pathname, searchParams }) =>
+    link.origin === origin &&
+    link.pathname.startsWith(pathname) &&
+    /^($|[-/])/.test(link.pathname.slice(pathname.length)) &&
+    [...searchParams].every(([name, value]) => link.searchParams.get(name) === value);
+
   const memberOf = (token) => {
+    if (!/^[\w-]+\.[\w-]+\.[\w-]*$/.test(token)) throw new Error("The token is not a JWT.");
     const bytes = atob(token.split(".")[1].replaceAll("-", "+").replaceAll("_", "/"));
     const claims = new TextDecoder().decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)));
     // A long number would lose digits.
@@ -43,7 +52,7 @@
   };
 
   class Sidebar extends HTMLElement {
-    static observedAttributes = ["token", "thread", "size", "forum", "exclude"];
+    static observedAttributes = ["token", "thread", "size", "forum", "exclude", "heading", "dismiss-label", "hide-reasons"];
     #turn = 0;
     #read;
     #onReturn = (event) => event.persisted && this.refresh();
@@ -87,14 +96,14 @@
       }
     }
 
-    /** A first, unrecorded request finds what can't be shown, so that the recorded one is what the member sees. */
+    /** Unrecorded requests first find what can't be shown, so that the recorded one is what the member sees. */
     async #load(token, isCurrent) {
       const thread = this.getAttribute("thread");
       if (thread && thread !== this.#read) this.#report("read", (this.#read = thread));
       const outside = (selector) => [...document.querySelectorAll(selector)].filter((one) => !this.contains(one));
       const listed = outside("[data-thread-id], [data-topic-id]").map(({ dataset }) => dataset.threadId ?? dataset.topicId);
       const excluded = [...new Set([thread, ...this.#words("exclude"), ...listed].filter(Boolean))];
-      const linked = new Set([location, ...outside("a[href]")].map(({ href }) => String(href).split("#")[0]));
+      const linked = [location, ...outside("a[href]")].map(({ href }) => webAddress(href)).filter(Boolean);
       const ask = (size, record, unfit) => {
         const query = new URLSearchParams({ size, record });
         for (const forum of this.#words("forum")) query.append("forum", forum);
@@ -108,19 +117,23 @@
         for (const { thread_id } of unseen) fit.set(thread_id, null);
         for (const one of unseen.length ? await this.confirm(unseen) : []) {
           const url = webAddress(one.url);
-          const isNew = url && !linked.has(url.split("#")[0]) && !excluded.includes(one.thread_id);
+          const isNew = url && !linked.some((link) => leadsTo(link, url)) && !excluded.includes(one.thread_id);
           if (isNew && one.title) fit.set(one.thread_id, { ...one, url });
         }
         return threads.map(({ thread_id }) => fit.get(thread_id)).filter(Boolean);
       };
 
       const size = Number(this.getAttribute("size")) || 5;
-      const preview = await ask(Math.min(size + SPARE, 100), false, []);
-      if (preview.threads.length && !(await vet(preview.threads)).length) {
-        console.warn("Threadlift: no thread has a title and a link that is new to this page. Run threadlift doctor.");
+      const unfit = () => [...fit.keys()].filter((id) => !fit.get(id));
+      for (let round = 0, wanted = Math.min(size + SPARE, 100); round < PREVIEWS; round++, wanted = 100) {
+        const { threads } = await ask(wanted, false, unfit());
+        if ((await vet(threads)).length >= size || threads.length < wanted) break;
+      }
+      if (fit.size && fit.size === unfit().length) {
+        console.warn("Threadlift: each thread lacks a title or a link, or is on this page already.");
       }
       if (!isCurrent()) return null;
-      const sidebar = await ask(size, true, [...fit.keys()].filter((id) => !fit.get(id)));
+      const sidebar = await ask(size, true, unfit());
       return { ...sidebar, threads: await vet(sidebar.threads) };
     }
 
