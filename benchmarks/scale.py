@@ -20,7 +20,7 @@ HUGE_THREAD, HUGE_MEMBER = 20_000, 50_000
 def forum(size):
     rng, end = np.random.default_rng(0), clock.now()
     participants, threads = (count * size // SIZES[-1] for count in (HUGE_THREAD, HUGE_MEMBER))
-    posts = generate_forum(size - participants - threads, end=end, days=DAYS, seed=2, accounts=size // 3).posts
+    posts = generate_forum(size - participants - threads, end=end, days=DAYS, seed=2, accounts=int(size / 2.2)).posts
     year = posts.filter(pl.col("created_at") > end - 360 * clock.DAY)
     huge_thread = pl.DataFrame(
         {

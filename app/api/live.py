@@ -1,6 +1,7 @@
 """Keep this process's replica of the forum up to date, with all SQL off the event loop."""
 
 import asyncio
+import gc
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -48,6 +49,8 @@ class Live:
         self.replica = Replica.load(database)
         warm_up(self.replica.state, self.rng)
         quotes.warm_up()
+        # Or each full collection would walk the forum and every library, and hold up requests meanwhile.
+        gc.freeze()
         self._synced_at = time.monotonic()
         self._syncing = asyncio.Lock()
         self._stopping = asyncio.Event()
@@ -127,8 +130,9 @@ class Live:
             replica = await asyncio.to_thread(Replica.load, self.database)
             async with self._syncing:
                 await self._catch_up(replica)
+            gc.freeze()
         elif self.replica.active_model != self.replica.state.model.version:
-            model = await asyncio.to_thread(self.replica.read_active_model, self.database)
+            model = await asyncio.to_thread(self.replica.read_active_model, self.database, self.replica.active_model)
             await self.sync()  # So that the state has every member whom the model names.
             self.replica.state.model = model
 

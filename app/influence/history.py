@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Flags, Floats, Ints, Keys
+from app.arrays import Flags, Floats, Ints, Keys, group_order, long_kernel, offsets
+from app.ids import GUEST
 
 HOUR = 3600.0
 DAY = 24 * HOUR
 
+FEW_POSTS = 50_000
 SHORTEST_WINDOW = 180 * DAY
 FEWEST_WINDOW_POSTS = 50_000
 
@@ -27,6 +29,26 @@ class Posts(NamedTuple):
 
     def take(self, which: slice | Flags) -> "Posts":
         return Posts(self.thread[which], self.member[which], self.at[which], self.first[which])
+
+
+def mark_firsts(threads: Keys, members: Keys) -> Flags:
+    """`Posts.first`, for posts in order."""
+    if len(threads) < FEW_POSTS:  # Then arrays by thread and by member would be the larger part.
+        threads, members = (
+            np.unique(keys, return_inverse=True)[1].astype(np.int32) + (keys != 0) for keys in (threads, members)
+        )
+    return _mark_firsts(threads, members, group_order(threads, offsets(threads, 1)))
+
+
+@long_kernel
+def _mark_firsts(threads: Keys, members: Keys, by_thread: Ints) -> Flags:
+    first = np.zeros(len(threads), np.bool_)
+    last_thread = np.full(members.max() + 1 if len(members) else 0, -1, np.int32)
+    for position in by_thread:
+        member = members[position]
+        first[position] = member != GUEST and last_thread[member] != threads[position]
+        last_thread[member] = threads[position]
+    return first
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import orjson
 import polars as pl
 from sqlalchemy import (
@@ -24,7 +25,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
 
-FEW = 100
+FEW, MANY = 100, 20_000
 POLARS_TYPES: dict[type, pl.DataType] = {int: pl.Int64(), float: pl.Float64(), str: pl.String(), bool: pl.Boolean()}
 
 
@@ -33,10 +34,14 @@ def read_frame(connection: Connection, query: Select[*tuple[Any, ...]]) -> pl.Da
     columns = list(query.selected_columns)
     gathered = (_gather(connection.dialect.name, column) for column in columns)
     lists = connection.execute(query.with_only_columns(*gathered, maintain_column_froms=True)).one()
-    return pl.DataFrame(
-        pl.Series(column.name, orjson.loads(text or "[]"), POLARS_TYPES[column.type.python_type], strict=False)
-        for column, text in zip(columns, lists, strict=True)
-    )
+    return pl.DataFrame(_parse(column, text or "[]") for column, text in zip(columns, lists, strict=True))
+
+
+def _parse(column: ColumnElement[Any], text: str) -> pl.Series:
+    kind = column.type.python_type
+    if kind is int and len(text) > MANY and "n" not in text:
+        return pl.Series(column.name, np.fromstring(text[1:-1], np.int64, sep=","))
+    return pl.Series(column.name, orjson.loads(text), POLARS_TYPES[kind], strict=False)
 
 
 @lru_cache(256)
@@ -53,6 +58,8 @@ def insert_frame(connection: Connection, table: Table, frame: pl.DataFrame) -> N
     frame = frame.select(column for column in frame if column.count())
     names = ", ".join(f'"{name}"' for name in frame.columns)
     if connection.dialect.name == "sqlite":
+        if len(frame) > MANY:  # An import must keep the indexes in memory.
+            connection.exec_driver_sql("PRAGMA cache_size = -524288")
         values = ", ".join(f"json_extract(value, '$.{index}')" for index in range(frame.width))
         rows = frame.rename({name: str(index) for index, name in enumerate(frame.columns)}).write_json()
         connection.exec_driver_sql(f"INSERT INTO {table.name} ({names}) SELECT {values} FROM json_each(?)", (rows,))

@@ -1,44 +1,59 @@
 """Read posts as arrays."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, select
 
-from app.clock import SECOND
+from app.clock import DAY, SECOND
 from app.errors import UserError
-from app.ids import GUEST
-from app.influence.history import History, Posts
+from app.influence.history import History, Posts, mark_firsts
 from app.sidebar.state import id_order
 from app.store.bulk import among, read_frame
 from app.store.forums import IS_OPEN, THREAD_FORUM
 from app.store.tables import DEFAULT_FORUM_KEY, forums, members, posts, threads
 
 IS_PERSON = members.c.id.is_not(None) & ~members.c.bot & members.c.personalise
+SLICE = 14 * DAY
+"""Of posts that are read at a time, so that their text never takes much memory."""
 
 
 def read_posts(connection: Connection, *conditions: ColumnElement[bool]) -> Posts:
     """The posts that are not deleted. The conditions must take each thread from its first post on."""
-    wanted = (~posts.c.deleted, *conditions)
-    frame = read_frame(connection, select(*posts.c["thread", "member", "created_at"]).where(*wanted))
-    frame = frame.sort("created_at", "thread")
+    return _in_order(connection, _read_rows(connection, *conditions), conditions)
 
+
+def read_active_posts(connection: Connection, since: int) -> Posts:
+    """All those of the threads that have one since then."""
+    at = posts.c.created_at
+    edges = [since, *range(since + SLICE, newest_post_at(connection), SLICE), 2**62]
+    rows = pl.concat(_read_rows(connection, at >= start, at < end) for start, end in pairwise(edges))
+    earlier = _read_rows(
+        connection, among(connection, posts.c.thread, rows["thread"].unique().sort().to_list()), at < since
+    )
+    return _in_order(connection, pl.concat([earlier, rows]), ())
+
+
+def _read_rows(connection: Connection, *conditions: ColumnElement[bool]) -> pl.DataFrame:
+    query = select(*posts.c["thread", "member", "created_at"]).where(~posts.c.deleted, *conditions)
+    return read_frame(connection, query).cast({"thread": pl.Int32, "member": pl.Int32}).sort("created_at", "thread")
+
+
+def _in_order(connection: Connection, frame: pl.DataFrame, conditions: Sequence[ColumnElement[bool]]) -> Posts:
     # Ids are dear to read, and only matter between a thread's posts of the same instant.
     at, thread = pl.col("created_at"), pl.col("thread")
     tied_times = frame.filter(at == at.shift(), thread == thread.shift())["created_at"].unique()
     if len(tied_times):
-        query = select(*posts.c["thread", "member", "created_at", "id"])
-        tied = read_frame(connection, query.where(*wanted, among(connection, posts.c.created_at, tied_times.to_list())))
+        query = select(*posts.c["thread", "member", "created_at", "id"]).where(~posts.c.deleted, *conditions)
+        tied = read_frame(connection, query.where(among(connection, posts.c.created_at, tied_times.to_list())))
+        tied = tied.cast(frame.schema).filter(thread.is_in(frame["thread"].unique().implode()))
         tied = tied.sort(at, thread, id_order(pl.col("id")), "id").drop("id")
         frame = frame.filter(~at.is_in(tied_times.implode())).merge_sorted(tied, "created_at")
 
-    member = pl.col("member")
-    columns = frame.select(
-        thread.cast(pl.Int32),
-        member.cast(pl.Int32),
-        at / SECOND,
-        first=(member != GUEST) & (thread * 2**32 + member).is_first_distinct(),
-    )
-    return Posts(*(column.to_numpy(writable=True) for column in columns))
+    keys, authors, seconds = (column.to_numpy(writable=True) for column in frame.with_columns(at / SECOND))
+    return Posts(keys, authors, seconds, mark_firsts(keys, authors))
 
 
 def read_history(connection: Connection, *, forum: str | None = None, until: int | None = None) -> History:

@@ -3,6 +3,7 @@
 `read_update` does the SQL and may run on any thread; `apply` is quick, and runs where sidebars are ranked.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -23,13 +24,14 @@ from app.store.bulk import among
 from app.store.database import Database, touched_between
 from app.store.engagement import read_marks, read_shown
 from app.store.experiments import read_running
-from app.store.history import newest_post_at, read_members, read_posts, read_threads
+from app.store.history import newest_post_at, read_active_posts, read_members, read_posts, read_threads
 from app.store.keys import roles_by_digest
-from app.store.models import active_version, read_model
+from app.store.models import read_model
 from app.store.site import read_default_algorithm
 from app.store.tables import forums, marks, members, posts, site, threads
 from app.store.usage import NO_EXPERIMENT
 
+THREADS_AT_A_TIME = 50_000
 POSITION = select(site.c.last_change, site.c.last_impression, site.c.active_model)
 
 
@@ -79,21 +81,30 @@ class Replica:
 
     @classmethod
     def load(cls, database: Database) -> Self:
-        with database.read() as connection:
+        with database.read() as connection, ThreadPoolExecutor(1) as pool:
             change, last_impression, version = connection.execute(POSITION).one()
+            model = pool.submit(cls.read_active_model, database, version)
             replica = cls(held_since(min(newest_post_at(connection), clock.now()) / clock.SECOND))
-            since = int(replica._held_since) * clock.SECOND
-            held = select(posts.c.thread).where(posts.c.created_at >= since)
-            update = Update(
-                change,
-                version,
-                access=_read_access(connection),
-                members=read_members(connection),
-                threads=replica._read_threads(connection, threads.c.key.in_(held), posts.c.thread.in_(held)),
-                marks=(set(), read_marks(connection, marks.c.until >= since)),
-                shown=read_shown(connection, 0, last_impression),
-            )
-            replica.state.model = read_model(connection, version)
+            since, state = max(int(replica._held_since), 0) * clock.SECOND, replica.state
+            # The second thread takes in each part while the next is read.
+            applying = [pool.submit(state.set_members, read_members(connection))]
+            found, deleted = read_active_posts(connection, since), []
+            keys = np.unique(found.thread)
+            for start in range(0, len(keys), THREADS_AT_A_TIME):
+                rows = read_threads(
+                    connection, among(connection, threads.c.key, keys[start : start + THREADS_AT_A_TIME].tolist())
+                )
+                applying.append(pool.submit(state.set_threads, rows))
+                deleted += rows.filter("deleted")["key"].to_list()
+            marked = (set[int](), read_marks(connection, marks.c.until >= since))
+            shown = read_shown(connection, 0, last_impression)
+            update = Update(change, version, access=_read_access(connection), marks=marked, shown=shown)
+        for part in applying:
+            part.result()
+        found = found.take(~np.isin(found.thread, deleted)) if deleted else found
+        state.ledger.reserve(found)
+        state.ledger.append(found)
+        state.model = model.result()
         replica.apply(update)
         return replica
 
@@ -120,9 +131,10 @@ class Replica:
                 update.shown = read_shown(connection, self.state.shown.newest, last_impression)
             return update
 
-    def read_active_model(self, database: Database) -> Model:
+    @staticmethod
+    def read_active_model(database: Database, version: int | None) -> Model:
         with database.read() as connection:
-            return read_model(connection, active_version(connection))
+            return read_model(connection, version)
 
     def apply(self, update: Update) -> None:
         state = self.state

@@ -4,7 +4,7 @@ Foreign keys are left out, since they halve the rate of an import; every writer 
 write lock, and rows that are referred to are never deleted.
 """
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -89,11 +89,12 @@ posts = Table(
     "posts",
     metadata,
     Column("id", ID, primary_key=True),
-    Column("thread", Integer, nullable=False, index=True),
+    Column("thread", Integer, nullable=False),
     Column("member", Integer, nullable=False, index=True),  # 0 for a guest.
     Column("created_at", BigInteger, nullable=False, index=True),
     Column("reply_to", Text),
     Column("deleted", Boolean, nullable=False),
+    Index("ix_posts_thread", "thread", "created_at"),
 )
 
 post_edits = Table(

@@ -175,7 +175,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_posts_created_at", "posts", ["created_at"])
     op.create_index("ix_posts_member", "posts", ["member"])
-    op.create_index("ix_posts_thread", "posts", ["thread"])
+    op.create_index("ix_posts_thread", "posts", ["thread", "created_at"])
     op.create_table(
         "sessions",
         sa.Column("digest", ID, nullable=False),
