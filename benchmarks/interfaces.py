@@ -101,7 +101,9 @@ def measure(size):
     with generated_export(size) as export, empty_database() as url:
         key, posts, numbers = prepared(url, export), pl.read_csv(export, infer_schema=False), count(100)
         threadlift(url, "influencers", "import", write_followers(export.parent), "--enrol")
+        os.environ["THREADLIFT_DISCOURSE_WEBHOOK_SECRET"] = SECRET
         with Server(url, key=key) as server:
+            del os.environ["THREADLIFT_DISCOURSE_WEBHOOK_SECRET"]
             client = server.client
             client.post("/experiments", json={"arms": {"none": 0.5, "tabi-live": 0.5}}).raise_for_status()
             for user in posts["user_id"].tail(size // 50).unique():
@@ -121,7 +123,6 @@ def measure(size):
 
 
 def main():
-    os.environ["THREADLIFT_DISCOURSE_WEBHOOK_SECRET"] = SECRET
     small, large = map(measure, SIZES)
     print(f"Milliseconds at {SIZES[0]:,} and {SIZES[1]:,} posts")
     for few, many in zip(small, large, strict=True):

@@ -29,7 +29,7 @@ class Caller(NamedTuple):
 
 
 async def current_live(request: Request) -> Live:
-    live: Live = request.app.state.live
+    live: Live = request.scope["state"]["live"]
     if not live.is_current:
         raise HTTPException(503, "The database has been out of reach for too long.", {"Retry-After": "1"})
     return live
@@ -71,10 +71,10 @@ async def admit(live: Live, key_digest: str, *roles: Role) -> Role:
 
 
 def _credential(request: Request) -> str:
-    scheme, _, credential = request.headers.get("authorization", "").partition(" ")
+    scheme, _, credential = dict(request.scope["headers"]).get(b"authorization", b"").decode("latin-1").partition(" ")
     if scheme.lower() != "bearer" or not credential:
         raise _unauthorised("Send the header Authorization: Bearer KEY. `threadlift keys create` makes a key.")
-    return credential.strip()
+    return str(credential).strip()
 
 
 def _unauthorised(detail: str) -> HTTPException:

@@ -94,9 +94,17 @@ def explain(error: Exception) -> Response:
     return problem(503, "The database can't be reached. Send the request again shortly.", headers={"Retry-After": "1"})
 
 
+def failure() -> Response:
+    return problem(500, "Threadlift failed. Its log has the cause, under this reply's X-Request-ID.")
+
+
 def handle_errors(app: FastAPI) -> None:
     async def answer(request: Request, error: Exception) -> Response:
         return explain(error)
 
     for kind in EXPECTED:
         app.add_exception_handler(kind, answer)
+
+    @app.exception_handler(Exception)
+    async def unexpected(request: Request, error: Exception) -> Response:
+        return failure()

@@ -46,6 +46,7 @@ def serve(
             port=port,
             workers=workers,
             log_config=log_config(load_settings().log_level),
+            server_header=False,
             access_log=False,  # Paths name members.
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
             timeout_worker_healthcheck=120,  # Loading a large forum can keep a process from answering.

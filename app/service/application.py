@@ -40,13 +40,13 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     settings = settings or load_settings()
 
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Live]]:
         # A write gives up the interpreter lock some hundred times, and under load would wait 5 ms to regain it.
         sys.setswitchinterval(5e-5)
         with Database(settings.database_url) as database:
-            app.state.live = live = Live(database, settings)
+            live = Live(database, settings)
             async with live.following():
-                yield
+                yield {"live": live}
 
     app = FastAPIOffline(
         title="Threadlift",
@@ -63,20 +63,17 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     add_pages(app)
     app.openapi()["components"]["schemas"].update(problems.problem_schemas())
 
-    # From the inside out.
-    app.add_middleware(sidebar.Shortcut)
-    if settings.allowed_origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=settings.allowed_origins,
-            allow_methods=["GET", "POST"],
-            allow_headers=["Authorization", "Threadlift-Proof"],
-            max_age=7200,
-        )
-    app.add_middleware(Observer)
-    if root := unquote(urlsplit(settings.public_url or "").path):
-        app.add_middleware(SubPath, root)
+    app.middleware_stack = _wrap(app.build_middleware_stack(), settings)
     return app
+
+
+def _wrap(app: ASGIApp, settings: Settings) -> ASGIApp:
+    """Around FastAPI's own middleware, so that sidebars skip it, and its refusals are logged too."""
+    app = sidebar.Shortcut(app)
+    if origins := settings.allowed_origins:
+        app = CORSMiddleware(app, origins, ["GET", "POST"], ["Authorization", "Threadlift-Proof"], max_age=7200)
+    root = unquote(urlsplit(settings.public_url or "").path)
+    return Observer(SubPath(app, root) if root else app)
 
 
 class SubPath:

@@ -7,7 +7,7 @@ from http import HTTPMethod
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.api.problems import problem
+from app.api.problems import failure
 from app.service.logs import request_id
 from app.service.metrics import request_timer
 
@@ -42,9 +42,7 @@ class Observer:
         except Exception:
             logger.exception("A request failed")
             if not status:
-                await problem(500, f"Threadlift failed. Its log has the cause, under {id_}.")(
-                    scope, receive, send_with_id
-                )
+                await failure()(scope, receive, send_with_id)
         seconds, route = time.perf_counter() - started, getattr(scope.get("route"), "path_format", "other")
         method = scope["method"] if scope["method"] in METHODS else "other"
         request_timer(method, route, status).observe(seconds)

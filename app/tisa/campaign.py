@@ -18,6 +18,7 @@ from app.tisa.requests import CampaignRequest, PolicyRequest
 from app.tisa.settling import Setup, settle
 
 SOLVER_SECONDS = 0.7
+FEW_CHOICES, GOOD_ENOUGH = 40, 1e-3
 NOTES = [
     "Audiences are taken to be disjoint: a follower of two members counts twice.",
     "The budget limits this period. Later payments follow the audience, so plan again each period.",
@@ -95,16 +96,14 @@ def choose(costs: Floats, values: Floats, budget: float) -> tuple[Ints, float]:
     net = values - price * costs
     best, regrets = net.argmax(axis=1), net.max(axis=1, keepdims=True) - net
     bound = net.max(axis=1).sum() + price * budget
-    while True:  # Spend what is left on the best single change.
-        left = budget - costs[rows, best].sum()
-        gains = np.where(costs - costs[rows, best, None] <= left * (1 - 1e-12), values - values[rows, best, None], 0)
-        row, column = np.unravel_index(gains.argmax(), gains.shape)
-        if gains[row, column] <= 0:
-            break
-        best[row] = column
+    _spend_the_rest(costs, values, best, budget)
     slack = bound - values[rows, best].sum()
 
     row_of, column_of = np.nonzero(regrets <= slack + 1e-9 * bound)
+    # Among many like members, the last 0.1% is a subset sum, and not worth its time.
+    tolerance = GOOD_ENOUGH if len(row_of) - len(rows) > FEW_CHOICES else 0
+    if slack <= tolerance * bound:
+        return best, max(float(slack), 0.0)
     one_each = csr_array((np.ones(len(row_of)), (row_of, np.arange(len(row_of)))))
     found = milp(
         -values[row_of, column_of] / bound * 1e6,
@@ -115,14 +114,27 @@ def choose(costs: Floats, values: Floats, budget: float) -> tuple[Ints, float]:
             LinearConstraint(one_each, 1, 1),
             LinearConstraint(costs[row_of, column_of] / budget * 1e6, ub=1e6),
         ],
-        # Among many like members, the last 0.01% is a subset sum, and not worth its time.
-        options={"time_limit": SOLVER_SECONDS, "mip_rel_gap": 1e-4 if len(row_of) > 50 else 0},
+        options={"time_limit": SOLVER_SECONDS, "mip_rel_gap": tolerance},
     )
     if found.x is not None:
         solved, bound = column_of[found.x > 0.5], -found.mip_dual_bound * bound / 1e6
         if costs[rows, solved].sum() <= budget and values[rows, solved].sum() > values[rows, best].sum():
             best = solved
     return best, max(float(bound - values[rows, best].sum()), 0.0)
+
+
+def _spend_the_rest(costs: Floats, values: Floats, best: Ints, budget: float) -> None:
+    """By value for money and, among equals, the largest first, so that the small ones fill the gaps."""
+    rows = np.arange(len(costs))
+    left = (budget - costs[rows, best].sum()) * (1 - 1e-12)
+    extra, gains = costs - costs[rows, best, None], values - values[rows, best, None]
+    row_of, column_of = np.nonzero((gains > 0) & (extra <= left))
+    extra, gains = extra[row_of, column_of], gains[row_of, column_of]
+    order = np.lexsort((-extra, -(gains / np.maximum(extra, 1e-12)).round(9)))
+    for row, column in zip(row_of[order].tolist(), column_of[order].tolist(), strict=True):
+        more = costs[row, column] - costs[row, best[row]]
+        if more <= left and values[row, column] > values[row, best[row]]:
+            best[row], left = column, left - more
 
 
 def _offers(games: Sequence[Game]) -> tuple[Floats, Floats]:

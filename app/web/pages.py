@@ -68,7 +68,7 @@ def page(request: Request, template: str, status: int = 200, /, **values: Any) -
         "path": own_path(request),
         "query": request.query_params,
         "visitor": getattr(request.state, "visitor", None),
-        "is_generated": request.app.state.live.is_generated,
+        "is_generated": request.state.live.is_generated,
     }
     return HTMLResponse(templates.get_template(f"{template}.html").render(shared | values), status)
 
