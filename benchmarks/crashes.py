@@ -149,20 +149,23 @@ def main(rounds=50):
         ExitStack() as stack,
     ):
         threadlift(url, "import", export, "--public")
+        threadlift(url, "forums", "set", "default", "--public")
         key = threadlift(url, "keys", "create", "--role", "admin").strip()
 
         def start_worker():
             environment = {"THREADLIFT_LOG_LEVEL": "error", **os.environ, "THREADLIFT_DATABASE_URL": url}
             worker = stack.enter_context(subprocess.Popen([COMMAND, "worker"], env=environment))
             stack.callback(worker.kill)
+            time.sleep(4)  # One that finds no database as it starts fails, as any command does.
             return worker
 
-        workers = [start_worker(), start_worker()]
+        workers, stopped = [start_worker(), start_worker()], set()
         replicas = [stack.enter_context(Server(url, "--no-worker", key=key)) for _ in range(2)]
         writers = Writers(replicas)
         print("Concurrent writers")
         with writers.running():
             delays = [seconds_to_hide(*rng.sample(replicas, 2), f"hide-{number}-me") for number in range(40)]
+            time.sleep(20)
         targets.check("slowest of 40 hides to reach the other replica, in seconds", max(delays), at_most=1)
         check_settled(targets, url, writers)
 
@@ -172,6 +175,7 @@ def main(rounds=50):
             for victim in victims:
                 time.sleep(rng.uniform(0.5, 3))
                 which = rng.randrange(2)
+                stopped |= {one for one in (*workers, *(one.process for one in replicas)) if one.poll() is not None}
                 if victim == "API":
                     replicas[which].process.kill()
                     replicas[which].process.wait()
@@ -184,8 +188,7 @@ def main(rounds=50):
                     control("stop")
                     time.sleep(rng.uniform(0, 2))
                     control("start")
-        stopped = sum(process.poll() is not None for process in (*workers, *(one.process for one in replicas)))
-        targets.check("processes that stopped by themselves", stopped, at_most=0)
+        targets.check("processes that stopped by themselves", len(stopped), at_most=0)
         check_settled(targets, url, writers)
 
 
