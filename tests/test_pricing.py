@@ -199,5 +199,5 @@ def test_days_with_unknown_ads_and_old_days_mislead_nobody(site):
     assert (member["audience"], member["posts_per_day"]) == (5000, 4)
     assert [member["estimate"][name] for name in ("churn", "growth")] == pytest.approx([0.01, 200], rel=0.02)
     assert site.api.ok("PUT", "/influencers/m", {"audience": None})["audience"] == days[-1]["followers"]
-    rows = "user_id,date,followers\nm,2025-03-30T00:00:00+00:00,7\nm,2025-03-31T00:00:00+01:00,8\n"
+    rows = "user_id,date,followers\nm,2025-03-30T00:00:00+00:00,7\nm,2025-03-31T00:00:00+01:00,1.2426E+04\n"
     assert site.json("influencers", "import", site.file(rows))["accepted"] == 2

@@ -68,6 +68,8 @@ def _read(path: Path, reading: Reading) -> Table:
         texts.name.suffix("_text"),
         pl.when(texts.str.contains(GROUPED))
         .then(whole.str.replace_all("[^-0-9]", ""))
+        .when(texts.str.contains("(?i)e[+]?[0-9]+$"))
+        .then(texts.cast(pl.Float64, strict=False).round().cast(pl.Int64, strict=False).cast(pl.String))
         .otherwise(whole)
         .cast(pl.Int64, strict=False),
         day=read_dates(rows["date"].str.replace(OFFSET, "$1"), None, reading.date_format).micros // clock.DAY,

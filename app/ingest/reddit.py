@@ -32,7 +32,7 @@ MODERATOR_BOT = "AutoModerator"
 def is_reddit_dump(path: Path) -> bool:
     with opened(path) as file:
         first = _parse(file.readline(2**20))
-    return first is not None and {"id", "created_utc", "subreddit", "author"} <= first.keys()
+    return first is not None and {"id", "created_utc", "subreddit"} <= first.keys()
 
 
 def read_reddit(paths: Iterable[Path]) -> Table:

@@ -13,13 +13,17 @@ def explain_scores(state: ForumState, member: int, ranking: Ranking) -> list[str
     keys = np.array([pick.thread for pick in ranking.picks], np.int32)
     if ranking.algorithm in ("tabi", "tabi-live") and len(keys):
         # With every chance at 1, the score is its second factor.
-        limit = NO_LIMIT if ranking.algorithm == "tabi" else STRONGEST_EDGES
+        limit, chance = (
+            (NO_LIMIT, "chance of joining")
+            if ranking.algorithm == "tabi"
+            else (STRONGEST_EDGES, "chance of being their next join")
+        )
         ledger, certain = state.ledger, np.ones(len(keys))
         order, factors = best_with_followers(
             ledger.activity, state.model.graph, ledger.workspace.slots, member, keys, certain, len(keys), limit
         )
         return [
-            f"{pick.score / factor:.2%} chance of joining × (1 + {factor - 1:.2f} others drawn in)"
+            f"{pick.score / factor:.2%} {chance} × (1 + {factor - 1:.2f} others drawn in)"
             for pick, factor in zip(ranking.picks, factors[np.argsort(order)], strict=True)
         ]
     sentence = {

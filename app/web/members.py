@@ -56,7 +56,7 @@ async def show_sidebars(request: Request, live: SignedInAdmin) -> Response:
 @router.get("/influence")
 async def show_influence(request: Request, live: SignedInAdmin) -> Response:
     choice, top = await read_form(request, Choice), await list_by_reach(live, 12)
-    wanted = choice.user or (top[0]["user"] if top else "")
+    wanted = choice.user or (max(top, key=lambda one: one["followers"])["user"] if top else "")
     person = await live.read(lambda connection: find_person(connection, wanted))
     graph = live.replica.state.model.graph
     sides = [_strongest(side, person.key if person else GUEST) for side in (graph.incoming, graph.outgoing)]
