@@ -44,6 +44,7 @@ def install(*groups: str) -> None:
 def main(command: str = "--help", *arguments: str) -> None:
     if command == "test":
         install("test")
+        call("threadlift", "compile")  # Or each of the tests' processes would.
         call("pytest", *arguments)
     elif command == "lint":
         install("lint")

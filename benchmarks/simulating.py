@@ -48,7 +48,7 @@ def race(targets, name, url):
     with Database(url) as database:
         with database.read() as connection:
             simulation = resolve(connection, Simulation(calibrate=False))
-        scenario = load(database, simulation).scenario
+        scenario = load(database, simulation).scenarios[0]
     ours, theirs = rate(lambda runs: our_cascades(scenario, runs), 1_000_000), rate(their_cascades(scenario), 100_000)
     print(f"{name}: {ours[0]:,.0f} cascades a second of {ours[1]:.2f}; CyNetDiff {theirs[0]:,.0f} of {theirs[1]:.2f}")
     targets.check(f"cascades a second over CyNetDiff's, {name}", ours[0] / theirs[0], at_least=10)

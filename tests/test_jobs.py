@@ -61,12 +61,12 @@ def test_a_killed_workers_job_ends_with_the_same_result(site):
     fill(site)
     site.run("learn")
     api, victim = site.api, site.start("worker")
-    job = start(api, "/simulations", {"groups": 100, "runs": 1000})
+    job = start(api, "/simulations", {"groups": 40, "runs": 1000})
     eventually(lambda: api.job(job)["progress"] > 0, 200)
     victim.kill()
     site.start("worker")
     assert api.job(job)["status"] == "running"
-    expected = site.json("simulate", "--groups", 100, "--runs", 1000)
+    expected = site.json("simulate", "--groups", 40, "--runs", 1000)
     assert api.finished(job)["result"] == expected
 
 

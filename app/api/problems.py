@@ -46,9 +46,10 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def problem_schemas() -> dict[str, Any]:
-    schema = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
-    return {**schema.pop("$defs"), "Problem": schema}
+def openapi_with_problems(app: FastAPI) -> dict[str, Any]:
+    document, schema = FastAPI.openapi(app), Problem.model_json_schema(ref_template="#/components/schemas/{model}")
+    document["components"]["schemas"].update(schema.pop("$defs"), Problem=schema)
+    return document
 
 
 def field_faults(errors: Sequence[Mapping[str, Any]]) -> list[FieldFault]:

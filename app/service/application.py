@@ -3,6 +3,7 @@
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from urllib.parse import unquote, urlsplit
 
@@ -61,7 +62,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for module in ROUTES:
         app.include_router(module.router, responses=problems.RESPONSES)
     add_pages(app)
-    app.openapi()["components"]["schemas"].update(problems.problem_schemas())
+    app.openapi = partial(problems.openapi_with_problems, app)  # type: ignore[method-assign]
 
     app.middleware_stack = _wrap(app.build_middleware_stack(), settings)
     return app

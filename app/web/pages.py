@@ -30,15 +30,19 @@ def _figure(value: float | None, pattern: str = ",.0f") -> str:
     return "–" if value is None else format(value, pattern)
 
 
+def _age(moment: str) -> str:
+    return span_in_words(time.time() - datetime.fromisoformat(moment).timestamp())
+
+
 def _ago(moment: str) -> str:
-    seconds = time.time() - datetime.fromisoformat(moment).timestamp()
-    return "just now" if seconds < 60 else f"{span_in_words(seconds)} ago"
+    age = _age(moment)
+    return "just now" if age.startswith("0 ") else f"{age} ago"
 
 
 templates = Environment(
     loader=PackageLoader("app.web"), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-templates.filters.update(figure=_figure, ago=_ago)
+templates.filters.update(figure=_figure, age=_age, ago=_ago)
 templates.globals["chart_style"] = STYLE
 templates.policies["json.dumps_kwargs"] = {}
 
