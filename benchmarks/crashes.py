@@ -156,7 +156,6 @@ def main(rounds=50):
             environment = {"THREADLIFT_LOG_LEVEL": "error", **os.environ, "THREADLIFT_DATABASE_URL": url}
             worker = stack.enter_context(subprocess.Popen([COMMAND, "worker"], env=environment))
             stack.callback(worker.kill)
-            time.sleep(4)  # One that finds no database as it starts fails, as any command does.
             return worker
 
         workers, stopped = [start_worker(), start_worker()], set()

@@ -106,7 +106,9 @@ def arriving_posts(address, key, posts, latencies):
     recent, stop = posts.tail(2000), threading.Event()
 
     def send():
-        with httpx.Client(headers={"Authorization": f"Bearer {key}", "Content-Type": "application/json"}) as client:
+        with httpx.Client(
+            headers={"Authorization": f"Bearer {key}", "Content-Type": "application/json"}, timeout=60
+        ) as client:
             while not stop.wait(1 / POSTS_PER_SECOND):
                 number = len(latencies) % len(recent)
                 post = {

@@ -12,27 +12,24 @@ from typing import Annotated
 
 from typer import Option
 
-from app.cli.terminal import open_database
-
 RESTART_SECONDS = 3
 
 
 def worker(with_parent: Annotated[bool, Option(hidden=True)] = False) -> None:
     """Run jobs: relearning, evaluations, simulations and repairs. Start more on any machine that reaches Postgres."""
     if hasattr(os, "nice"):
-        os.nice(10)  # Requests come first.
+        os.nice(4)  # Requests come first, but by little: they may be waiting for our lock.
     if with_parent:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
 
-    from app.jobs.worker import Worker
+    from app.jobs.worker import run_worker
     from app.service.logs import log_config
     from app.settings import load_settings
 
     settings = load_settings()
     logging.config.dictConfig(log_config(settings.log_level))
-    runner = Worker(open_database(), settings)
     with suppress(KeyboardInterrupt, SystemExit):
-        runner.run()
+        run_worker(settings)
     # Without waiting for the jobs' threads, which another worker will take over.
     os._exit(0)
 

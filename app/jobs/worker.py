@@ -22,12 +22,28 @@ from app.store.workers import beat, forget_workers, read_beats
 
 BEAT_SECONDS = 1.5
 LAPSE_SECONDS = 10
+START_SECONDS = 60
 RETRY_SECONDS = 600
 """Before a scheduled run that failed is tried again."""
 PRUNE_SECONDS = 3600
 CONFIRM_SECONDS, CONFIRM_RETRY_SECONDS = 0.5, 15
 
 logger = logging.getLogger("threadlift")
+
+
+def run_worker(settings: Settings) -> None:
+    """Once started, it outlasts any outage. Before that it waits a minute, as the database may be starting too."""
+    deadline = time.monotonic() + START_SECONDS
+    while True:
+        try:
+            with Database(settings.database_url) as database:
+                Worker(database, settings).run()
+        except UNAVAILABLE as error:
+            if time.monotonic() > deadline:
+                raise
+            logger.warning("Waiting for the database: %s", getattr(error, "orig", error))
+            DBOS.destroy(destroy_registry=False)
+            time.sleep(1)
 
 
 class Worker:

@@ -20,7 +20,7 @@ from app.store.history import IS_PERSON
 from app.store.tables import edges, forums, members, models, posts, site, threads
 
 MODELS_KEPT = 5
-BATCH = 100_000
+BATCH = 50_000
 
 
 class Basis(NamedTuple):
