@@ -9,7 +9,7 @@ import threading
 import time
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -20,6 +20,7 @@ from fastapi.routing import iter_route_contexts
 
 from app.cli.main import run
 from app.service.application import create_app
+from app.settings import load_settings
 from app.web.pages import PageRoute
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
@@ -67,6 +68,20 @@ def eventually(check, seconds=20):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+@cache
+def _shared_app(settings_but_the_database):
+    settings = load_settings()
+    return create_app(settings), settings
+
+
+def current_app():
+    """Building the routes takes longer than most tests, and each server has its own state, so they share one."""
+    wanted = load_settings()
+    app, settings = _shared_app(wanted.model_dump_json(exclude={"database_url"}))
+    settings.database_url = wanted.database_url
+    return app
 
 
 class Outcome(NamedTuple):
@@ -117,7 +132,7 @@ class Site(ExitStack):
     def server(self, port=0):
         """An admin's client of a new API process."""
         headers = bearer(self.key("admin"))
-        server = uvicorn.Server(uvicorn.Config(create_app(), port=port, log_config=None, access_log=False, ws="none"))
+        server = uvicorn.Server(uvicorn.Config(current_app(), port=port, log_config=None, access_log=False, ws="none"))
         thread = threading.Thread(target=server.run)
         thread.start()
         try:
@@ -149,7 +164,7 @@ class Site(ExitStack):
 
     def routes(self, pages_only=False):
         """Each method and pattern that the service answers, documented or not."""
-        routes = (route for route in iter_route_contexts(create_app().routes) if route.methods)
+        routes = (route for route in iter_route_contexts(current_app().routes) if route.methods)
         return [
             (method, route.path_format)
             for route in routes

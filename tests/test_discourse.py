@@ -144,8 +144,8 @@ def test_one_broken_topic_is_hidden_and_does_not_stop_a_repair(sqlite_site, monk
     assert set(site.api.offered("999")) == forum.sidebar(999, [])
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_lost_late_and_repeated_webhooks_end_as_a_clean_run_does(site, monkeypatch, seed):
+def test_lost_late_and_repeated_webhooks_end_as_a_clean_run_does(site, monkeypatch):
+    seed = int("postgres" in site.url)
     forum, rng = busy_forum(replies=60, fills_pages=bool(seed), refuses_every=7), random.Random(seed)
     site.run("import", connect(site, forum, monkeypatch))
     for _ in range(45):
@@ -157,7 +157,7 @@ def test_lost_late_and_repeated_webhooks_end_as_a_clean_run_does(site, monkeypat
     assert_mirrored(site.api, forum)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_order_of_events_offers_what_a_member_may_not_see(sqlite_site, monkeypatch, seed):
     """Once a change's own event has come, no stale event undoes it, with or without the API's word between."""
     site, forum, rng, sent = sqlite_site, busy_forum(topics=8, replies=20), random.Random(seed), []

@@ -3,12 +3,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from tests.conftest import SERVERS
 from tests.sites import post
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance,ignored_auth"
 EXAMPLES = os.environ.get("THREADLIFT_TEST_EXAMPLES", "4")
 
 
+# Postgres refuses more kinds of value.
+@pytest.mark.parametrize("database_url", ["postgres" if SERVERS["postgres"] else "sqlite"], indirect=True)
 def test_schemathesis_finds_no_500_and_no_departure_from_the_schema(site):
     site.load(
         [post(str(thread), str((thread + turn) % 5), thread + turn / 9) for thread in range(9) for turn in range(3)]
