@@ -32,7 +32,9 @@ class RaggedLists:
         full = needed > spans["room"]
         room = np.maximum(needed, 2 * spans["room"])[full]
         start, self._used = self._used, self._used + int(room.sum())
-        self.view = self.view._replace(items=grown(self.view.items, self._used))
+        if self._used > len(self.view.items):
+            # Spare room costs nothing until it is written, and saves copying a loaded forum for its first new post.
+            self.view = self.view._replace(items=grown(self.view.items, 2 * self._used))
         _move(self.view, distinct[full], room, start)
 
 
