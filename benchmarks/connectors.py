@@ -23,12 +23,14 @@ SCHEMAS = {
         "false AS user_deleted, NULL AS deleted_at FROM source",
     },
     "phpbb": {
+        "forums": "SELECT DISTINCT forum AS forum_id, '' AS forum_password FROM source",
         "topics": "SELECT thread_id AS topic_id, forum AS forum_id, title AS topic_title, 0 AS topic_status, "
         "0 AS topic_moved_id, 1 AS topic_visibility FROM source WHERE title IS NOT NULL",
         "posts": "SELECT post_id, thread_id AS topic_id, user_id AS poster_id, UNIX_TIMESTAMP(created_at) "
         "AS post_time, 1 AS post_visibility FROM source",
     },
     "flarum": {
+        "group_permission": "SELECT 2 AS group_id, 'viewForum' AS permission",
         "discussions": "SELECT thread_id AS id, title, 'slug' AS slug, NULL AS hidden_at, 0 AS is_private FROM source "
         "WHERE title IS NOT NULL",
         "posts": "SELECT post_id AS id, thread_id AS discussion_id, user_id, created_at, 'comment' AS type, "

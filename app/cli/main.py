@@ -1,5 +1,6 @@
 """The command's entry point."""
 
+import gc
 import io
 import signal
 import sys
@@ -59,7 +60,11 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may not have every script.
-    sys.exit(run(sys.argv[1:]))
+    # The libraries make many objects that live to the end. Collecting them is a large part of a short command.
+    gc.set_threshold(50_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:
