@@ -55,16 +55,16 @@ async def authorise_member(request: Request) -> Caller:
     return Caller(live, token)
 
 
-async def admit(live: Live, key_digest: str, *roles: Role) -> Role:
-    """The key's own role, if that is one of these or an admin's."""
+async def admit(live: Live, key_digest: str, role: Role) -> Role:
+    """The key's own role, if that is this one or an admin's."""
     if key_digest not in live.replica.roles:
         with suppress(*UNAVAILABLE):
             await live.sync()  # The key may be a moment old.
     held = live.replica.roles.get(key_digest)
     if held is None:
         raise _unauthorised("The key is unknown or revoked. `threadlift keys create` makes a new one.")
-    if held not in roles and held is not Role.ADMIN:
-        raise HTTPException(403, f"This needs a key with the role {roles[0]}, and this key's role is {held}.")
+    if held not in (role, Role.ADMIN):
+        raise HTTPException(403, f"This needs a key with the role {role}, and this key's role is {held}.")
     if held is Role.ADVERTISER:
         live.advertiser_rate.count(key_digest)
     return held

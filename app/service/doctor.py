@@ -25,11 +25,10 @@ from app.store.history import newest_post_at
 from app.store.keys import roles_by_digest
 from app.store.models import active_listing
 from app.store.site import read_default_algorithm
-from app.store.stats import busiest_member, count_on_offer
+from app.store.stats import QUIET_DAYS, busiest_member, count_on_offer
 from app.store.workers import count_live_workers
 from app.tokens import read_token
 
-QUIET_DAYS = 7
 BOT_SHARE = 0.3
 
 

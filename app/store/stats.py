@@ -14,6 +14,9 @@ from app.store.holdings import active_since
 from app.store.models import active_version
 from app.store.tables import edges, forums, members, posts, threads
 
+QUIET_DAYS = 7
+"""With no post for this long, posts may have stopped arriving."""
+
 
 class Stats(TypedDict):
     users: int

@@ -14,13 +14,14 @@ from app.sidebar.participation import JOINS, POSTERS, POSTS, count_by_day, count
 from app.store.engagement import read_clicks
 from app.store.forums import undeclared_with_threads
 from app.store.models import ModelListing, active_listing
+from app.store.stats import QUIET_DAYS
 from app.store.tables import usage
 from app.store.usage import COUNTS, read_usage
 from app.store.workers import count_live_workers
 from app.web.pages import page, page_router
 from app.web.signing_in import SignedInAdmin
 
-COUNTED_DAYS, QUIET_DAYS = 30, 7
+COUNTED_DAYS = 30
 
 router = page_router("/admin")
 
