@@ -8,7 +8,7 @@ import numpy as np
 from cynetdiff.models import IndependentCascadeModel
 
 from app.jobs.simulate import load, resolve
-from app.simulation.cascade import make_schedule, make_worlds, to_hazards
+from app.simulation.cascade import make_schedule, make_worlds
 from app.simulation.parameters import Simulation
 from app.simulation.posting import new_participants
 from app.store.database import Database
@@ -20,9 +20,10 @@ TRAVELS_LAST_60_DAYS = "2017-06-28"
 
 def our_cascades(scenario, runs):
     members = len(scenario.content)
-    schedule, hazards = make_schedule(np.ones(SLOTS), 1, 1, SLOTS, False), to_hazards(scenario.content).cumsum()[None]
+    schedule = make_schedule(np.ones(SLOTS), 1, 1, SLOTS, False)
     statuses = np.zeros((1, 1, members), np.uint8)
-    return new_participants(make_worlds(members, 1, SLOTS), 0, schedule, scenario.pull, hazards, statuses, runs).mean()
+    worlds = make_worlds(members, 1, SLOTS)
+    return new_participants(worlds, 0, schedule, scenario.pull, scenario.opening, statuses, runs).mean()
 
 
 def their_cascades(scenario):

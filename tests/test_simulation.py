@@ -15,7 +15,7 @@ from cynetdiff.models import IndependentCascadeModel
 
 from app.influence.graph import Edges
 from app.influence.history import Posts
-from app.simulation.cascade import SHOWN, make_schedule, make_worlds, to_hazards
+from app.simulation.cascade import SHOWN, make_schedule, make_worlds
 from app.simulation.groups import run_group
 from app.simulation.parameters import Simulation
 from app.simulation.posting import new_participants
@@ -47,8 +47,8 @@ def fast_runs(weights, visits, boost, reading, shown, runs):
     statuses = np.zeros((1, 1, len(scenario.content)), np.uint8)
     statuses[0, 0, list(shown)] = SHOWN
     schedule = make_schedule(np.array(visits, float), boost, 1, len(visits), reading == "same_slot")
-    worlds, hazards = make_worlds(len(scenario.content), 1, len(visits)), to_hazards(scenario.content).cumsum()[None]
-    return new_participants(worlds, 1, schedule, scenario.pull, hazards, statuses, runs)[:, 0]
+    worlds = make_worlds(len(scenario.content), 1, len(visits))
+    return new_participants(worlds, 1, schedule, scenario.pull, scenario.opening, statuses, runs)[:, 0]
 
 
 def agree(one, other):
@@ -141,6 +141,16 @@ def test_the_simulator_agrees_with_exact_enumeration(seed, reading):
         assert fast_runs(*case, 400_000).mean() == pytest.approx(exact_participants(*case), abs=0.008)
 
 
+@pytest.mark.parametrize("others", [[], [0.02] * 300, [1] * 50])
+def test_each_edge_is_a_coin_of_its_own(others):
+    chances = [0, 0.001, 0.05, 0.3, 0.6, 0.99, 1]
+    weights = {(TAU, v): chance for v, chance in enumerate(chances + others, 1)}
+    coins = [fast_runs(weights, [0], 1, "next_slot", [v], 20_000) for v in range(1, len(chances) + 1)]
+    for coin, chance in zip(coins, chances, strict=True):
+        assert coin.mean() == pytest.approx(chance, abs=4 * (chance * (1 - chance) / len(coin)) ** 0.5)
+    assert np.corrcoef(coins[2:5]) == pytest.approx(np.eye(3), abs=0.03)
+
+
 def test_with_certain_visits_it_is_the_independent_cascade():
     weights = {pair: weight / 8 for pair, weight in random_graph(5, 60, 0.3).items()}
     sources = [u for u, _ in weights]
@@ -192,7 +202,7 @@ def test_the_bound_is_the_sum_of_exact_gains_and_rpa_nears_the_best():
     setting = Simulation(algorithms=["random", "rpa", "tabi"], threads=60, sidebar_size=2, groups=10, first_visit=0.3)
     outcomes = [outcome for number in range(10) for outcome in run_group(scenario_of(sparse), setting, number)]
     lift = {name: fmean(outcome[name] - outcome["none"] for outcome in outcomes) for name in outcomes[0]}
-    assert 2 * lift["random"] < 0.95 * lift["tabi"] < lift["rpa"] < lift["upper_bound"]
+    assert 2 * lift["random"] < 0.95 * lift["tabi"] < lift["rpa"] == pytest.approx(lift["upper_bound"], rel=0.03)
 
 
 @pytest.fixture

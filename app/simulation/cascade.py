@@ -9,24 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.arrays import Floats, Ints, Keys, Records, inner_kernel
+from app.arrays import Floats, Records, inner_kernel
+from app.simulation.pull import Pull, target_at
 
 NEVER = 255
 PLAIN, SHOWN, EXISTING = range(3)
 Statuses = NDArray[np.uint8]
 """By member: whether their sidebar shows the thread, or they are in it already."""
 
-# When a member could first read a post that moves them, and when they posted.
+# When a member could first read a post that moves them, if that is by the first slot; and when they posted.
 TIMES = np.dtype([("ready", np.uint8), ("posted", np.uint8)])
-CHANGE = np.dtype([("member", np.int32), ("ready", np.uint8), ("posted", np.uint8), ("posts_at", np.uint8)], align=True)
-
-
-class Pull(NamedTuple):
-    """Edges by source. A run's `hazards` are the running sum of −ln(1 − w), so that we can skip to the next success."""
-
-    starts: Ints
-    targets: Keys
-    hazards: Floats
+CHANGE = np.dtype([("member", np.uint32), ("ready", np.uint8), ("posted", np.uint8), ("posts_at", np.uint8)], align=True)
 
 
 class Schedule(NamedTuple):
@@ -44,11 +37,6 @@ class Worlds(NamedTuple):
     """The old times of each change, to undo it. It is also the queue of posts whose readers are still to be drawn."""
 
 
-def to_hazards(chances: Floats) -> Floats:
-    # A certain edge is missed with the chance e^−40.
-    return -np.log(np.maximum(1 - chances, np.exp(-40)))
-
-
 def make_schedule(visits: Floats, boost: float, first: int, last: int, same_slot: bool) -> Schedule:
     stays = np.ones((3, last + 1))
     stays[[PLAIN, SHOWN], first:] = 1 - visits[first - 1 : last]
@@ -59,7 +47,7 @@ def make_schedule(visits: Floats, boost: float, first: int, last: int, same_slot
 
 def make_worlds(members: int, count: int, slots: int) -> Worlds:
     times = np.full((members, count, 2), NEVER, np.uint8).view(TIMES)[..., 0]
-    return Worlds(np.ascontiguousarray(times), np.empty(members * (slots + 3), CHANGE))
+    return Worlds(np.ascontiguousarray(times), np.empty(members * (slots + 3) + 1, CHANGE))
 
 
 @inner_kernel
@@ -78,54 +66,52 @@ def uniform(key: int) -> float:
 
 
 @inner_kernel
-def next_success(hazards: Floats, low: int, high: int, passed: float, key: int) -> int:
-    """The first edge from `low` on whose coin lands, or `high`. `passed` is the hazard before `low`."""
-    if low == high:
-        return high
-    chance, left = uniform(key), hazards[high - 1] - passed
-    if chance < 1 - left:  # Which spares most logarithms.
-        return high
-    goal = passed - np.log(chance)
-    if goal >= hazards[high - 1]:
-        return high
-    size = high - low
-    while size > 1:
-        half = size >> 1
-        low += half * (hazards[low + half - 1] <= goal)
-        size -= half
-    return low
-
-
-@inner_kernel
-def draw_moved(hazards: Floats, world: int, moved: Keys) -> int:
-    """List the members whom the thread's earlier posts move, given their running hazards. Returns how many."""
-    count, key = 0, mix(world, -2)
-    member = next_success(hazards, 0, len(hazards), 0.0, key)
-    while member < len(hazards):
-        moved[count] = member
-        count += 1
-        member = next_success(hazards, member + 1, len(hazards), hazards[member], mix(key, member))
-    return count
-
-
-@inner_kernel
 def influence(
     worlds: Worlds, column: int, world: int, schedule: Schedule, member: int, status: int, ready: int, size: int
 ) -> int:
     """A post that the member can read from slot `ready` moves them, at their next visit. Returns the log's size."""
     times, absences = worlds.times[member, column], schedule.absences
-    patience = uniform(mix(world, 2 * member))
+    patience = uniform(mix(world, member))
     posts_at = NEVER
     if patience >= absences[status, ready, schedule.last]:
         posts_at = ready
         while patience < absences[status, ready, posts_at]:
             posts_at += 1
-    if posts_at >= times.posted and ready >= min(times.ready, schedule.first + 1):
-        return size
+    ready = ready if ready <= schedule.first else NEVER
+    # Written either way, since a branch on whether it is news would be mispredicted too often.
+    is_news = (posts_at < times.posted) | (ready < times.ready)
     change = worlds.log[size]
     change.member, change.ready, change.posted, change.posts_at = member, times.ready, times.posted, posts_at
     times.ready, times.posted = min(ready, times.ready), min(posts_at, times.posted)
-    return size + 1
+    return size + int(is_news)
+
+
+@inner_kernel
+def post(
+    worlds: Worlds,
+    column: int,
+    world: int,
+    schedule: Schedule,
+    statuses: Statuses,
+    pull: Pull,
+    source: int,
+    turn: int,
+    slot: int,
+    size: int,
+) -> int:
+    """Influence those whom a post moves. Within a slot, members take their turns in order. Returns the log's size."""
+    row, draw = pull.rows[source], (turn + 1) << 32
+    for _ in range(row.rounds):
+        # Knuth's way to count Poisson hits.
+        product = uniform(mix(world, draw))
+        while product > row.no_hit:
+            target = target_at(pull, row.start, row.size, uniform(mix(world, draw + 1)))
+            ready = slot + (not schedule.same_slot or target < turn)
+            size = influence(worlds, column, world, schedule, target, statuses[target], ready, size)
+            draw += 2
+            product *= uniform(mix(world, draw))
+        draw += 1
+    return size
 
 
 @inner_kernel
@@ -133,34 +119,23 @@ def spread(
     worlds: Worlds, column: int, world: int, schedule: Schedule, pull: Pull, statuses: Statuses, done: int, size: int
 ) -> tuple[int, int]:
     """Follow the log's posts from `done` on. Returns the log's size, and how many participants those added."""
-    starts, targets, hazards = pull
     added = 0
     while done < size:
         change = worlds.log[done]
         done += 1
-        if change.posts_at >= change.posted:
-            continue
-        added += change.posted == NEVER
-        source, slot, key = change.member, change.posts_at, mix(world, 2 * change.member + 1)
-        end = starts[source + 1]
-        edge = next_success(hazards, starts[source], end, 0.0, key)
-        while edge < end:
-            target = targets[edge]
-            # Within a slot, members take their turns in order.
-            ready = slot + (not schedule.same_slot or target < source)
-            size = influence(worlds, column, world, schedule, target, statuses[target], ready, size)
-            edge = next_success(hazards, edge + 1, end, hazards[edge], mix(key, edge))
+        if change.posts_at < change.posted:
+            added += change.posted == NEVER
+            member = change.member
+            size = post(worlds, column, world, schedule, statuses, pull, member, member, change.posts_at, size)
     return size, added
 
 
 @inner_kernel
 def unfold(
-    worlds: Worlds, column: int, world: int, schedule: Schedule, pull: Pull, statuses: Statuses, moved: Keys
+    worlds: Worlds, column: int, world: int, schedule: Schedule, pull: Pull, statuses: Statuses, past: Pull, thread: int
 ) -> tuple[int, int]:
-    """Like `spread`, from the members whom earlier posts have moved."""
-    size = 0
-    for member in moved:
-        size = influence(worlds, column, world, schedule, member, statuses[member], schedule.first - 1, size)
+    """Like `spread`, from the thread's `past`: as one post after everyone's turn, readable before the first slot."""
+    size = post(worlds, column, world, schedule, statuses, past, thread, len(statuses), schedule.first - 2, 0)
     return spread(worlds, column, world, schedule, pull, statuses, 0, size)
 
 

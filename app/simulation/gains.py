@@ -2,18 +2,16 @@
 
 import numpy as np
 
-from app.arrays import Floats, Keys, inner_kernel, long_kernel
+from app.arrays import inner_kernel, long_kernel
 from app.sidebar.selection import best_positions
 from app.simulation.cascade import (
     EXISTING,
     NEVER,
     PLAIN,
     SHOWN,
-    Pull,
     Schedule,
     Statuses,
     Worlds,
-    draw_moved,
     influence,
     mix,
     spread,
@@ -22,6 +20,7 @@ from app.simulation.cascade import (
     uniform,
 )
 from app.simulation.posting import Group
+from app.simulation.pull import Pull
 
 
 @long_kernel
@@ -30,9 +29,9 @@ def allocate_rpa(worlds: Worlds, key: int, schedule: Schedule, pull: Pull, group
     statuses = group.statuses.copy()
     threads, members = statuses.shape
     samples = worlds.times.shape[1] // threads
-    moved, scores = np.empty(members, np.int32), np.empty(threads)
+    scores = np.empty(threads)
     for thread in range(threads):
-        _sample(worlds, thread * samples, samples, key, schedule, pull, statuses[thread], group.hazards[thread], moved)
+        _sample(worlds, thread * samples, samples, key, schedule, pull, statuses[thread], group.past, thread)
     for member in range(members):
         for thread in range(threads):
             pending = group.pending[thread, member]
@@ -53,11 +52,11 @@ def greatest_lift(worlds: Worlds, key: int, schedule: Schedule, pull: Pull, grou
     """The sum of each member's best gains, as if nobody else had a sidebar. Under `next_slot`, none can add more."""
     threads, members = group.statuses.shape
     samples = worlds.times.shape[1]
-    moved, gains = np.empty(members, np.int32), np.empty((members, threads))
+    gains = np.empty((members, threads))
     for thread in range(threads):
         statuses, pending = group.statuses[thread], group.pending[thread]
         worlds.times.view(np.uint8)[:] = NEVER
-        _sample(worlds, 0, samples, key, schedule, pull, statuses, group.hazards[thread], moved)
+        _sample(worlds, 0, samples, key, schedule, pull, statuses, group.past, thread)
         for member in range(members):
             gains[member, thread] = _gain(worlds, 0, samples, key, schedule, pull, statuses, member, pending[member])
     total = 0.0
@@ -76,13 +75,12 @@ def _sample(
     schedule: Schedule,
     pull: Pull,
     statuses: Statuses,
-    hazards: Floats,
-    moved: Keys,
+    past: Pull,
+    thread: int,
 ) -> None:
     """All threads get the same worlds, so that noise doesn't decide between them."""
     for sample in range(samples):
-        world = mix(key, sample)
-        unfold(worlds, start + sample, world, schedule, pull, statuses, moved[: draw_moved(hazards, world, moved)])
+        unfold(worlds, start + sample, mix(key, sample), schedule, pull, statuses, past, thread)
 
 
 @inner_kernel

@@ -6,10 +6,11 @@ from math import ceil
 import numpy as np
 
 from app.simulation.allocations import allocate_random, allocate_tabi, allocate_teabif
-from app.simulation.cascade import EXISTING, Statuses, make_schedule, make_worlds, to_hazards
+from app.simulation.cascade import EXISTING, Statuses, make_schedule, make_worlds
 from app.simulation.gains import allocate_rpa, greatest_lift
 from app.simulation.parameters import Simulation
 from app.simulation.posting import Group, first_participants, new_participants
+from app.simulation.pull import pull_by_thread
 from app.simulation.scenario import Scenario
 from app.simulation.visits import visit_chances
 
@@ -18,7 +19,8 @@ Outcome = dict[str, float]
 
 STREAMS = ("first", "runs", "bound", "rpa", "random", "teabif", "tabi")
 BOUND_SAMPLES = 2000
-"""Over all groups."""
+"""Over all groups. Each is a pass over every member, so a group of a large forum takes fewer."""
+BOUND_MEMBERS = 500_000
 FEWEST_OUTCOMES = 20
 
 
@@ -33,9 +35,9 @@ def run_group(scenario: Scenario, setting: Simulation, number: int) -> Iterator[
     worlds = make_worlds(len(content), 1, setting.slots)
 
     statuses, pending = first_participants(
-        worlds, keys["first"], past, pull, graph.outgoing, content, to_hazards(content).cumsum(), setting.threads
+        worlds, keys["first"], past, pull, graph.outgoing, content, scenario.opening, setting.threads
     )
-    group = Group(statuses, pending, to_hazards(pending).cumsum(axis=1))
+    group = Group(statuses, pending, pull_by_thread(pending))
     allocators: dict[str, Callable[[], Statuses]] = {
         "none": lambda: statuses,
         "random": lambda: allocate_random(statuses, size, np.random.default_rng(keys["random"])),
@@ -52,10 +54,10 @@ def run_group(scenario: Scenario, setting: Simulation, number: int) -> Iterator[
     }
     names = [name for name in setting.algorithms if name != "rpa" or number < setting.rpa_groups]
     allocations = np.stack([allocators[name]() for name in names])
-    totals = new_participants(worlds, keys["runs"], future, pull, group.hazards, allocations, setting.runs)
+    totals = new_participants(worlds, keys["runs"], future, pull, group.past, allocations, setting.runs)
 
     batches = min(FEWEST_OUTCOMES, setting.runs) if setting.groups == 1 else 1
-    samples = min(ceil(BOUND_SAMPLES / (setting.groups * batches)), 100)
+    samples = min(ceil(BOUND_SAMPLES / (setting.groups * batches)), ceil(BOUND_MEMBERS / len(content)), 100)
     for batch, runs in enumerate(np.array_split(totals, batches)):
         outcome = dict(zip(names, runs.mean(axis=0).tolist(), strict=True))
         if not same_slot:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Floats, Ints, Keys, inner_kernel, long_kernel
+from app.arrays import Floats, Ints, inner_kernel, long_kernel
 from app.influence.graph import Adjacency
-from app.simulation.cascade import EXISTING, NEVER, Pull, Schedule, Statuses, Worlds, draw_moved, mix, undo, unfold
+from app.simulation.cascade import EXISTING, NEVER, Schedule, Statuses, Worlds, mix, undo, unfold
+from app.simulation.pull import Pull
 
 
 class Group(NamedTuple):
@@ -15,8 +16,8 @@ class Group(NamedTuple):
     statuses: Statuses
     pending: Floats
     """The chance that a post which the member has yet to read will move them."""
-    hazards: Floats
-    """The running hazards of `pending`."""
+    past: Pull
+    """Draws from `pending`."""
 
 
 @long_kernel
@@ -27,19 +28,19 @@ def first_participants(
     pull: Pull,
     edges: Adjacency,
     content: Floats,
-    hazards: Floats,
+    opening: Pull,
     threads: int,
 ) -> tuple[Statuses, Floats]:
-    """Algorithm 3, as the `statuses` and `pending` of a group. `content` is w(τ, v), with its running `hazards`.
+    """Algorithm 3, as the `statuses` and `pending` of a group. `content` is w(τ, v), and `opening` draws from it.
 
     Who has read what is not drawn, since no allocation can see it. `pending` follows from the posts by Bayes' rule.
     """
     members = len(content)
     statuses, pending = np.zeros((threads, members), np.uint8), np.empty((threads, members))
-    moved, absences = np.empty(members, np.int32), schedule.absences[0, :, schedule.last]
+    absences = schedule.absences[0, :, schedule.last]
     for thread in range(threads):
         world, status = mix(key, thread), statuses[thread]
-        size = unfold(worlds, 0, world, schedule, pull, status, moved[: draw_moved(hazards, world, moved)])[0]
+        size = unfold(worlds, 0, world, schedule, pull, status, opening, 0)[0]
         posts = [
             (change.posts_at, change.member)
             for change in worlds.log[:size]
@@ -64,13 +65,12 @@ def first_participants(
 
 @long_kernel
 def new_participants(
-    worlds: Worlds, key: int, schedule: Schedule, pull: Pull, hazards: Floats, allocations: Statuses, runs: int
+    worlds: Worlds, key: int, schedule: Schedule, pull: Pull, past: Pull, allocations: Statuses, runs: int
 ) -> Ints:
     """Algorithm 4: the new participants of all threads, by run and allocation."""
     totals = np.zeros((runs, len(allocations)), np.int64)
-    moved = np.empty(hazards.shape[1], np.int32)
-    for thread in range(len(hazards)):
-        _run_thread(worlds, mix(key, thread), schedule, pull, hazards[thread], allocations, thread, moved, totals)
+    for thread in range(len(past.rows)):
+        _run_thread(worlds, mix(key, thread), schedule, pull, past, allocations, thread, totals)
     return totals
 
 
@@ -80,16 +80,14 @@ def _run_thread(
     key: int,
     schedule: Schedule,
     pull: Pull,
-    hazards: Floats,
+    past: Pull,
     allocations: Statuses,
     thread: int,
-    moved: Keys,
     totals: Ints,
 ) -> None:
     for run in range(len(totals)):
         world = mix(key, run)
-        count = draw_moved(hazards, world, moved)
         for allocation in range(len(allocations)):
-            size, added = unfold(worlds, 0, world, schedule, pull, allocations[allocation, thread], moved[:count])
+            size, added = unfold(worlds, 0, world, schedule, pull, allocations[allocation, thread], past, thread)
             totals[run, allocation] += added
             undo(worlds, 0, size)

@@ -9,7 +9,7 @@ from app.influence.graph import EVERY_FORUM, VIRTUAL_USER, Edges, Graph, build_g
 from app.influence.history import Posts
 from app.sidebar.ledger import ledger_of
 from app.sidebar.teabif import Chain, build_chain
-from app.simulation.cascade import Pull, to_hazards
+from app.simulation.pull import Pull, build_pull, pull_by_thread
 from app.simulation.visits import RankFit
 
 
@@ -20,6 +20,8 @@ class Scenario(NamedTuple):
     pull: Pull
     content: Floats
     """w(τ, v), by member."""
+    opening: Pull
+    """Draws from `content`."""
     chain: Chain
     ranks: RankFit
 
@@ -45,12 +47,8 @@ def build_scenario(edges: Edges, forum: int, posts: Posts, turns: Keys, ranks: R
     sources, targets = np.append(source[real], 0 * everyone), np.append(target[real], everyone)
     graph = build_graph(Edges(sources, targets, np.append(weight[real], content), 0 * sources), members)
 
-    starts, targets, weights = graph.outgoing
-    running = np.concatenate([[0], to_hazards(weights).cumsum()])
-    pull = Pull(starts, targets, running[1:] - np.repeat(running[starts[:-1]], np.diff(starts)))
-
     threads, renumbered = np.unique(posts.thread, return_inverse=True)
     posts = Posts(renumbered.astype(np.int32), numbers[posts.member], posts.at, posts.first)
     ledger = ledger_of(posts, everyone > 0, np.zeros(len(threads), np.int32))
     chain = build_chain(ledger.activity, ledger.workspace.slots, ledger.activity.by_recency)
-    return Scenario(graph, pull, content, chain, ranks)
+    return Scenario(graph, build_pull(*graph.outgoing), content, pull_by_thread(content[None]), chain, ranks)
