@@ -53,10 +53,10 @@ def inner_kernel(function: Function) -> Function:
 
 
 def grown(array: Records, length: int) -> Records:
-    """The array itself if it is long enough, or a longer copy padded with zeros."""
+    """The array itself if it is long enough, or a longer copy padded with zeros, which cost nothing until written."""
     if length <= len(array):
         return array
-    longer = np.zeros((max(length, len(array) * 5 // 4), *array.shape[1:]), array.dtype)
+    longer = np.zeros((length * 5 // 4, *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
 

@@ -3,9 +3,14 @@
 import random
 from typing import get_args
 
+import numpy as np
 import pytest
 
+from app.ingest import loading
 from app.sidebar.algorithms import Algorithm
+from app.sidebar.directory import Directory
+from app.store import tables
+from app.store.database import Database
 from tests.sites import at, eventually, post
 
 ALGORITHMS = [name for name in get_args(Algorithm) if name != "none"]
@@ -17,6 +22,11 @@ def offered_by_all(api, user, **params):
     first, *others = (set(api.offered(user, algorithm=name, **params)) for name in ALGORITHMS)
     assert others == [first] * len(others)
     return first
+
+
+def rankings(api, members):
+    names = [name for name in ALGORITHMS if name != "random"]
+    return [api.sidebar(user, algorithm=name, size=20)["threads"] for user in members for name in names]
 
 
 @pytest.fixture
@@ -140,15 +150,6 @@ def test_processes_that_followed_random_changes_agree_with_a_fresh_one(site):
     site.load([post("0", "m0", 0)])
     site.load_graph([(u, v, rng.random(), "") for u in members for v in members if u != v])
 
-    def sidebars(api):
-        lists = (
-            api.sidebar(user, algorithm=name, size=20, record=False)
-            for user in members
-            for name in ALGORITHMS
-            if name != "random"
-        )
-        return [sidebar["threads"] for sidebar in lists]
-
     with site.server() as other:
         for step in range(120):
             thread, user, post_id = rng.choice(threads), rng.choice(members), rng.randrange(70)
@@ -167,6 +168,40 @@ def test_processes_that_followed_random_changes_agree_with_a_fresh_one(site):
                 )
             )
         with site.server() as fresh:
-            expected = sidebars(fresh)
+            expected = rankings(fresh, members)
         assert sum(map(len, expected)) > 50
-        eventually(lambda: sidebars(site.api) == expected == sidebars(other))
+        eventually(lambda: rankings(site.api, members) == expected == rankings(other, members))
+
+
+def test_large_imports_in_any_order_reach_a_running_server(site):
+    """They move forum time on by years, so that threads which it holds grow too old."""
+    rng, api = random.Random(0), site.api
+    members = [f"m{n}" for n in range(0, 400, 57)]
+    for first_day in (300, 0, 700, 500):
+        threads = [first_day * 10 + rng.randrange(2500) for _ in range(2 * loading.URGENT)]
+        site.load([post(str(n), f"m{rng.randrange(400)}", (n / 10 + 30 * rng.random()) * DAY) for n in threads])
+        with site.server() as fresh:
+            expected = rankings(fresh, members)
+        assert all(expected)
+        eventually(lambda expected=expected: rankings(api, members) == expected)
+
+
+def test_a_process_that_has_missed_changes_loads_afresh(api, site):
+    with Database(site.url) as database, database.write() as write:
+        write.connection.execute(tables.threads.update().where(tables.threads.c.id == "2").values(state="hidden"))
+        write.connection.execute(tables.site.update().values(last_change=write.number + 1))
+    eventually(lambda: (reply := api.get("/sidebar/v")).is_success and len(reply.json()["threads"]) == 2)
+    assert offered_by_all(api, "v") == {"1", "3"}
+
+
+def test_the_directory_equals_a_dictionary():
+    rng, directory, plain, erased = random.Random(0), Directory(), {}, set()
+    for highest in range(20, 2000, 20):
+        keys = rng.sample(range(1, highest), 15)
+        erased.update(keys[:2])
+        plain.update({key: None if key in erased else f"{key}é" * (key % 9 + 1) for key in keys})
+        directory.update(np.array(keys), [plain[key] for key in keys])
+        assert [directory.ids[key] for key in plain] == list(plain.values())
+        found = [directory.key_of(f"{key}é" * (key % 9 + 1)) for key in range(highest)]
+        assert found == [key if plain.get(key) else 0 for key in range(highest)]
+    assert directory.key_of("") == 0

@@ -41,6 +41,6 @@ async def record_events(
         for event in events:
             caller.require_own(event.user_id)
         # A browser may not create threads. The reply is the same, so it doesn't tell which exist.
-        kept = [event for event in events if event.thread_id in live.replica.state.thread_keys]
+        kept = [event for event in events if live.replica.state.threads.key_of(event.thread_id)]
     await live.write(lambda write: add_events(write, pl.DataFrame([vars(event) for event in kept], EVENT_SCHEMA)))
     return Accepted(accepted=len(events))

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -19,6 +20,7 @@ from app.jobs.queue import Jobs
 from app.settings import Settings
 from app.sidebar.warming import warm_up
 from app.store.database import UNAVAILABLE, Database, Write
+from app.store.models import load_model
 from app.store.replica import LogGapError, Replica
 from app.store.site import GENERATED, read_fact
 from app.tisa import quotes
@@ -85,13 +87,14 @@ class Live:
         asked_at = time.monotonic()
         async with self._syncing:
             if self._synced_at <= asked_at:
-                await self._catch_up(self.replica)
+                await self._catch_up()
 
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
         loops = asyncio.gather(
             self._repeat(self.sync, POLL_SECONDS),
-            self._repeat(self._reload, POLL_SECONDS),
+            self._repeat(self._work_off_backlog, POLL_SECONDS),
+            self._repeat(self._switch_model, POLL_SECONDS),
             self._repeat(self.impressions.flush, FLUSH_SECONDS),
             self._repeat(self.impressions.prune, PRUNE_SECONDS),
         )
@@ -112,38 +115,32 @@ class Live:
             try:
                 await step()
                 failing = False
-            except Exception as error:
+            except Exception:
                 if not failing:
-                    logger.error(
-                        "Background work failed (%s): %s",
-                        step.__name__,
-                        error,
-                        exc_info=not isinstance(error, UNAVAILABLE),
-                    )
+                    logger.exception("Background work failed: %s", step.__name__)
                 failing = True
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), seconds)
 
-    async def _reload(self) -> None:
-        """Build a new replica, or load a new model, while the old one goes on serving and following."""
-        if self.replica.needs_reload:
-            replica = await asyncio.to_thread(Replica.load, self.database)
+    async def _work_off_backlog(self) -> None:
+        while self.replica.has_backlog and not self._stopping.is_set():
             async with self._syncing:
-                await self._catch_up(replica)
-            gc.freeze()
-        elif self.replica.active_model != self.replica.state.model.version:
-            model = await asyncio.to_thread(self.replica.read_active_model, self.database, self.replica.active_model)
+                await self._catch_up(with_backlog=True)
+
+    async def _switch_model(self) -> None:
+        if self.replica.active_model != self.replica.state.model.version:
+            model = await asyncio.to_thread(load_model, self.database, self.replica.active_model)
             await self.sync()  # So that the state has every member whom the model names.
             self.replica.state.model = model
 
-    async def _catch_up(self, replica: Replica) -> None:
-        """Bring a replica up to date, and serve from it."""
+    async def _catch_up(self, *, with_backlog: bool = False) -> None:
         started_at = time.monotonic()
         try:
-            update = await asyncio.to_thread(replica.read_update, self.database)
+            if update := await asyncio.to_thread(self.replica.read_update, self.database, with_backlog=with_backlog):
+                self.replica.apply(update)
         except LogGapError:
-            replica, update = await asyncio.to_thread(Replica.load, self.database), None
-        if update is not None:
-            replica.apply(update)
-        replica.tick()
-        self.replica, self._synced_at = replica, started_at
+            # It can't learn what was hidden, so it stops serving, and its memory goes to the new one.
+            self.replica, self._synced_at = Replica(), -math.inf
+            self.replica = await asyncio.to_thread(Replica.load, self.database)
+        self.replica.tick()
+        self._synced_at = started_at

@@ -91,7 +91,7 @@ def explain(error: Exception) -> Response:
             return problem(429, str(error), headers={"Retry-After": "5"})
         case UserError():
             return problem({MissingError: 404, ConflictError: 409}.get(type(error), 422), str(error))
-    logger.warning("The database failed a request: %s", getattr(error, "orig", error))
+    logger.warning("The database failed a request", exc_info=error)
     return problem(503, "The database can't be reached. Send the request again shortly.", headers={"Retry-After": "1"})
 
 

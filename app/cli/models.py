@@ -102,7 +102,7 @@ def sidebar(
     if as_json:
         return print_json(result)
     say(f"Sidebar of {user}, by {ranking.algorithm}")
-    if user not in state.member_keys:
+    if not viewer.member:
         note(f"No member has the id {user!r}, so this is a newcomer's list.")
     elif ranking.is_fallback:
         note(f"{algorithm_asked} has nothing to go on: the member has no recent joins, or has opted out.")

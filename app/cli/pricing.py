@@ -135,10 +135,11 @@ def list_influencers(chart: ChartFile = None, as_json: AsJson = False) -> None:
 def list_by_reach(limit: Annotated[int, Option(min=1, help="How many members.")] = 20, as_json: AsJson = False) -> None:
     """List the members whose posts draw the most others in."""
     from app.store import influencers as store
-    from app.store.models import find_model, read_model
+    from app.store.models import find_model, load_model
 
     with open_database() as database, database.read() as connection:
-        listed = store.list_by_reach(connection, read_model(connection, find_model(connection)["version"]).graph, limit)
+        graph = load_model(database, find_model(connection)["version"]).graph
+        listed = store.list_by_reach(connection, graph, limit)
     if as_json:
         return print_json(listed)
     return print_table(

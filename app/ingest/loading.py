@@ -13,13 +13,13 @@ from app.progress import Progress, silent
 from app.store.database import Database, Write
 from app.store.edits import mark_bots
 from app.store.forums import declare_public, undeclared_among
-from app.store.posts import Plan, add_posts, announce_import, count_shifted, plan_posts
+from app.store.posts import Plan, add_posts, count_shifted, plan_posts
 from app.store.tables import DEFAULT_FORUM
 
 # Live writes get their turn between batches.
 BATCH = 100_000
-ANNOUNCED = 2000
-"""More new posts than this reach a running server by a reload at the end, and not batch by batch."""
+URGENT = 2000
+"""A running server takes in more new posts than this a little at a time."""
 
 
 def receive_posts(database: Database, table: Table) -> Report:
@@ -35,9 +35,9 @@ def receive_posts(database: Database, table: Table) -> Report:
 
 
 def store_batch(write: Write, rows: pl.DataFrame, bots: Collection[str], **options: bool) -> Plan:
-    """Within `importing`, unless the rows are few. The options are those of `plan_posts`."""
+    """The options are those of `plan_posts`."""
     plan = plan_posts(write.connection, rows, **options)
-    add_posts(write, plan, announce=len(plan.posts) <= ANNOUNCED)
+    add_posts(write, plan, is_urgent=len(plan.posts) <= URGENT)
     if len(plan.conflicts) < len(rows):
         mark_bots(write, bots)
     return plan
@@ -46,15 +46,10 @@ def store_batch(write: Write, rows: pl.DataFrame, bots: Collection[str], **optio
 @contextmanager
 def importing(database: Database) -> Iterator[Report]:
     report = Report()
-    try:
-        yield report
-        report.require_usable()
-        with database.read() as connection:
-            report.undeclared_forums = undeclared_among(connection, report.forum_keys)
-    finally:
-        if report.accepted or report.duplicates:
-            with database.write() as write:
-                announce_import(write)
+    yield report
+    report.require_usable()
+    with database.read() as connection:
+        report.undeclared_forums = undeclared_among(connection, report.forum_keys)
 
 
 def import_posts(

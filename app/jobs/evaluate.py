@@ -12,7 +12,6 @@ from app.sidebar.replay import HISTORY_SHARE, SIZE, Archive, moments, replay, se
 from app.sidebar.scoring import score_replay
 from app.store.database import Database
 from app.store.history import read_history, read_members, read_threads
-from app.store.tables import threads
 
 CAVEAT = (
     "Replay shows where members did post under the site's own front page. "
@@ -23,7 +22,7 @@ CAVEAT = (
 def read_archive(database: Database, forum: str | None = None) -> Archive:
     with database.read() as connection:
         history = read_history(connection, forum=forum)
-        return Archive(history, read_members(connection), read_threads(connection, ~threads.c.deleted))
+        return Archive(history, read_members(connection), read_threads(connection))
 
 
 def evaluate(

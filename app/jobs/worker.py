@@ -12,7 +12,6 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 from app import clock
 from app.discourse.link import read_link, site_url
 from app.discourse.sync import confirm_notices
-from app.errors import UserError
 from app.jobs import workflows
 from app.jobs.queue import APPLICATION, VERSION, Jobs, system_url
 from app.settings import Settings
@@ -38,10 +37,10 @@ def run_worker(settings: Settings) -> None:
         try:
             with Database(settings.database_url) as database:
                 Worker(database, settings).run()
-        except UNAVAILABLE as error:
+        except UNAVAILABLE:
             if time.monotonic() > deadline:
                 raise
-            logger.warning("Waiting for the database: %s", getattr(error, "orig", error))
+            logger.warning("Waiting for the database", exc_info=True)
             DBOS.destroy(destroy_registry=False)
             time.sleep(1)
 
@@ -98,9 +97,9 @@ class Worker:
             self._relearn_if_due()
             self._sync_if_due()
             self._prune()
-        except Exception as error:
+        except Exception:
             if self._beats:
-                logger.error("The worker can't keep house: %s", error, exc_info=not isinstance(error, UNAVAILABLE))
+                logger.exception("The worker can't keep house")
             self._beats = {}  # The others may not have been able to beat either.
 
     def _take_over(self) -> None:
@@ -138,9 +137,8 @@ class Worker:
             try:
                 confirm_notices(self._database, self._settings)
                 time.sleep(CONFIRM_SECONDS)
-            except Exception as error:
-                is_expected = isinstance(error, (UserError, *UNAVAILABLE))
-                logger.warning("Webhooks can't be confirmed: %s", error, exc_info=not is_expected)
+            except Exception:
+                logger.warning("Webhooks can't be confirmed", exc_info=True)
                 time.sleep(CONFIRM_RETRY_SECONDS)
 
     def _prune(self) -> None:

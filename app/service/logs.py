@@ -7,9 +7,8 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy.exc import OperationalError
-
 from app.errors import UserError
+from app.store.database import UNAVAILABLE
 
 REPEAT_SECONDS = 10
 
@@ -21,7 +20,7 @@ class Formatter(logging.Formatter):
         fields = {"request_id": request_id.get(), **getattr(record, "fields", {})}
         fields = {name: value for name, value in fields.items() if value is not None}
         error = record.exc_info[1] if record.exc_info else None
-        is_expected = isinstance(error, UserError | OperationalError)
+        is_expected = isinstance(error, (UserError, *UNAVAILABLE))
         if is_expected:
             fields["cause"] = str(getattr(error, "orig", error))
         trace = self.formatException(record.exc_info) if record.exc_info and not is_expected else None

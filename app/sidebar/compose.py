@@ -59,12 +59,12 @@ def describe(state: ForumState, user: str, request_id: str, ranking: Ranking, li
     forums = state.ledger.activity.threads["forum"]
     threads: list[SidebarThread] = []
     for key, score, reason_code in ranking.picks:
-        card = state.cards[key]
+        id_ = state.threads.ids[key]
         threads.append(
             {
-                "thread_id": card.id,
-                "title": card.title,
-                "url": card.url or (link and link.replace("{thread_id}", quote(card.id, safe=""))),
+                "thread_id": id_,
+                "title": state.titles[key],
+                "url": state.urls[key] or (link and link.replace("{thread_id}", quote(id_, safe=""))),
                 "forum": state.forums[forums.item(key)].id,
                 "score": score,
                 "reason": REASONS[reason_code],

@@ -50,8 +50,8 @@ def find_viewer(
         asked_for = np.zeros_like(readable)
         asked_for[[state.forum_keys[id_] for id_ in forums if id_ in state.forum_keys]] = True
         readable = readable & asked_for
-    excluded = np.array([state.thread_keys.get(id_, 0) for id_ in exclude], np.int32) if exclude else NO_KEYS
-    member = state.member_keys.get(user, GUEST)
+    excluded = np.array([state.threads.key_of(id_) for id_ in exclude], np.int32) if exclude else NO_KEYS
+    member = state.members.key_of(user)
     return Viewer(member, readable, excluded, state.marks.get(member, NO_MARKS))
 
 

@@ -25,24 +25,30 @@ class RaggedLists:
         self.view = self.view._replace(spans=grown(self.view.spans, rows))
 
     def reserve(self, rows: Keys) -> None:
-        """Make room for one more item in a row for each time that `rows` names it."""
-        distinct, counts = np.unique(rows, return_counts=True)
-        spans = self.view.spans[distinct]
-        needed = spans["length"] + counts
-        full = needed > spans["room"]
-        room = np.maximum(needed, 2 * spans["room"])[full]
-        start, self._used = self._used, self._used + int(room.sum())
-        if self._used > len(self.view.items):
-            # Spare room costs nothing until it is written, and saves copying a loaded forum for its first new post.
-            self.view = self.view._replace(items=grown(self.view.items, 2 * self._used))
-        _move(self.view, distinct[full], room, start)
+        """Make room, until the next call, for one more item in a row for each time that `rows` names it."""
+        lists, (keys, counts) = self.view, np.unique(rows, return_counts=True)
+        needed = lists.spans["length"][keys] + counts
+        is_full = needed > lists.spans["room"][keys]
+        moving, room = keys[is_full], _with_spare(needed[is_full])
+        if self._used + room.sum() > len(lists.items):
+            # Pack every row into a new array, and so win back the places that rows have left.
+            lengths = lists.spans["length"].astype(np.int64)
+            lengths[keys] = needed
+            moving, room, self._used = np.arange(len(lengths), dtype=keys.dtype), _with_spare(lengths), 0
+            self.view = lists._replace(items=np.zeros(room.sum() * 3 // 2, lists.items.dtype))
+        _move(lists, moving, room, self.view.items, self._used)
+        self._used += int(room.sum())
+
+
+def _with_spare(lengths: Ints) -> Ints:
+    return lengths + lengths // 4
 
 
 @long_kernel
-def _move(lists: Ragged, rows: Keys, room: Ints, start: int) -> None:
+def _move(lists: Ragged, rows: Keys, room: Ints, items: Records, start: int) -> None:
     for index in range(len(rows)):
         span = lists.spans[rows[index]]
         for offset in range(span.length):
-            lists.items[start + offset] = lists.items[span.start + offset]
+            items[start + offset] = lists.items[span.start + offset]
         span.start, span.room = start, room[index]
         start += room[index]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from app.arrays import Flags, Floats, Keys
+from app.arrays import Flags, Floats, Keys, Records, grown
+from app.sidebar.directory import TEXT, Directory
 from app.sidebar.ledger import Ledger
 from app.sidebar.model import Model
 from app.sidebar.shown import new_log
@@ -18,14 +19,6 @@ class Forum(NamedTuple):
     id: str
     public: bool
     groups: frozenset[str]
-
-
-class Card(NamedTuple):
-    """What a sidebar shows of a thread."""
-
-    id: str
-    title: str | None
-    url: str | None
 
 
 class Marks(NamedTuple):
@@ -50,17 +43,13 @@ class ForumState:
         self.ledger = Ledger()
         self.shown = new_log()
         self.marks: dict[int, Marks] = {}
-        self.member_keys: dict[str, int] = {}
-        self.thread_keys: dict[str, int] = {}
-        self.cards: dict[int, Card] = {}
+        self.members, self.threads = Directory(), Directory()
+        self.titles: Records = np.zeros(1, TEXT)
+        self.urls: Records = np.zeros(1, TEXT)
         self.opted_out: set[int] = set()
-        self._member_ids: list[str | None] = [None]
-        self.set_forums([])
-
-    @property
-    def next_member(self) -> int:
+        self.next_member = 1
         """The lowest key above every member's that the state holds."""
-        return len(self._member_ids)
+        self.set_forums([])
 
     def set_forums(self, forums: Iterable[Forum]) -> None:
         self.forums = {forum.key: forum for forum in forums}
@@ -75,24 +64,20 @@ class ForumState:
     def set_members(self, members: pl.DataFrame) -> None:
         """Takes `key`, `id` (null once erased), `is_person` and `personalise`."""
         keys = members["key"].to_numpy()
-        self._member_ids += [None] * (keys.max(initial=0) + 1 - len(self._member_ids))
-        for key, id_ in zip(keys.tolist(), members["id"].to_list(), strict=True):
-            if id_ is not None:
-                self.member_keys[id_] = key
-            elif (erased := self._member_ids[key]) is not None:
-                del self.member_keys[erased]
-            self._member_ids[key] = id_
+        self.members.update(keys, members["id"].to_list())
+        self.next_member = max(self.next_member, int(keys.max(initial=0)) + 1)
         self.opted_out.difference_update(keys.tolist())
         self.opted_out.update(keys[~members["personalise"].to_numpy()].tolist())
         self.ledger.set_members(keys, members["is_person"].to_numpy())
 
     def set_threads(self, threads: pl.DataFrame) -> None:
         """Takes `key`, `id`, `forum`, `title`, `url` and `is_open`."""
-        keys, ids, titles, urls = (threads[name].to_list() for name in ("key", "id", "title", "url"))
-        self.thread_keys.update(zip(ids, keys, strict=True))
-        self.cards.update(zip(keys, map(Card, ids, titles, urls), strict=True))
+        keys = threads["key"].to_numpy()
+        self.threads.update(keys, threads["id"].to_list())
+        self.titles, self.urls = (grown(texts, keys.max(initial=0) + 1) for texts in (self.titles, self.urls))
+        self.titles[keys], self.urls[keys] = threads["title"].to_list(), threads["url"].to_list()
         self.ledger.set_threads(
-            threads["key"].to_numpy(),
+            keys,
             threads["forum"].to_numpy(),
             hash_terms(threads["title"]),
             threads["is_open"].to_numpy(),

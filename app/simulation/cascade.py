@@ -19,7 +19,9 @@ Statuses = NDArray[np.uint8]
 
 # When a member could first read a post that moves them, if that is by the first slot; and when they posted.
 TIMES = np.dtype([("ready", np.uint8), ("posted", np.uint8)])
-CHANGE = np.dtype([("member", np.uint32), ("ready", np.uint8), ("posted", np.uint8), ("posts_at", np.uint8)], align=True)
+CHANGE = np.dtype(
+    [("member", np.uint32), ("ready", np.uint8), ("posted", np.uint8), ("posts_at", np.uint8)], align=True
+)
 
 
 class Schedule(NamedTuple):

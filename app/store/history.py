@@ -1,12 +1,13 @@
 """Read posts as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, select
 
+from app.arrays import Keys
 from app.clock import DAY, SECOND
 from app.errors import UserError
 from app.influence.history import History, Posts, mark_firsts
@@ -34,6 +35,11 @@ def read_active_posts(connection: Connection, since: int) -> Posts:
         connection, among(connection, posts.c.thread, rows["thread"].unique().sort().to_list()), at < since
     )
     return _in_order(connection, pl.concat([earlier, rows]), ())
+
+
+def threads_posted_in(connection: Connection, since: int, until: int) -> Keys:
+    found = select(posts.c.thread).where(posts.c.created_at.between(since, until)).distinct().subquery()
+    return read_frame(connection, select(found))["thread"].to_numpy().astype(np.int32)
 
 
 def _read_rows(connection: Connection, *conditions: ColumnElement[bool]) -> pl.DataFrame:
@@ -80,7 +86,9 @@ def read_members(connection: Connection, *conditions: ColumnElement[bool]) -> pl
     return read_frame(connection, query.where(*conditions))
 
 
-def read_threads(connection: Connection, condition: ColumnElement[bool]) -> pl.DataFrame:
+def read_threads(connection: Connection, keys: Collection[int] | None = None) -> pl.DataFrame:
+    """Those, or else all that are not deleted."""
+    condition = ~threads.c.deleted if keys is None else among(connection, threads.c.key, keys)
     query = select(
         *threads.c["key", "id", "title", "url", "deleted"], THREAD_FORUM.label("forum"), IS_OPEN.label("is_open")
     )

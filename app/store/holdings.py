@@ -5,7 +5,6 @@ from collections.abc import Collection
 import polars as pl
 from sqlalchemy import ColumnElement, Connection, and_, asc, desc, exists, false, func, or_, select
 
-from app import clock
 from app.store.bulk import among, read_frame
 from app.store.forums import THREAD_FORUM
 from app.store.tables import forums, members, posts, threads
@@ -14,25 +13,14 @@ NUMBER = r"^[1-9][0-9]{0,17}$"
 """The ids that forum software gives. Others came by another way, and no connector judges them."""
 
 
-def held_posts(connection: Connection, condition: ColumnElement[bool]) -> pl.DataFrame:
-    """`id`, `thread_id` and `user_id` of posts that are not deleted."""
+def held_posts(connection: Connection, condition: ColumnElement[bool], *columns: str) -> pl.DataFrame:
+    """`id`, `thread_id`, `user_id` and those columns of posts that are not deleted."""
     query = (
-        select(posts.c.id, threads.c.id.label("thread_id"), members.c.id.label("user_id"))
+        select(*posts.c["id", *columns], threads.c.id.label("thread_id"), members.c.id.label("user_id"))
         .join_from(posts, threads, threads.c.key == posts.c.thread)
         .outerjoin(members, members.c.key == posts.c.member)
     )
     return read_frame(connection, query.where(condition, ~posts.c.deleted))
-
-
-def thread_posts(connection: Connection, thread: str) -> list[tuple[str | None, str]]:
-    """The author and time of each, in order."""
-    query = (
-        select(members.c.id, posts.c.created_at)
-        .join_from(posts, threads, threads.c.key == posts.c.thread)
-        .outerjoin(members, members.c.key == posts.c.member)
-    )
-    rows = connection.execute(query.where(threads.c.id == thread, ~posts.c.deleted).order_by(posts.c.created_at))
-    return [(user, clock.to_iso(at)) for user, at in rows]
 
 
 def held_post_ids(connection: Connection) -> pl.Series:

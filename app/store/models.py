@@ -142,20 +142,15 @@ def active_version(connection: Connection) -> int | None:
     return version
 
 
-def read_model(connection: Connection, version: int | None) -> Model:
+def load_model(database: Database, version: int | None) -> Model:
     if version is None:
         return Model()
-    network, rarity, summary = connection.execute(
-        select(*models.c["network", "rarity", "summary"]).where(models.c.version == version)
-    ).one()
-    graph = build_graph(read_edges(connection, version))
-    return Model(
-        version,
-        graph,
-        network_from_lists(network),
-        np.frombuffer(rarity, np.uint8).copy(),
-        summary["source"] == "graph",
-    )
+    with database.read() as connection:
+        query = select(*models.c["network", "rarity", "summary"]).where(models.c.version == version)
+        network, rarity, summary = connection.execute(query).one()
+        graph = build_graph(read_edges(connection, version))
+    is_loaded = summary["source"] == "graph"
+    return Model(version, graph, network_from_lists(network), np.frombuffer(rarity, np.uint8).copy(), is_loaded)
 
 
 def read_edges(connection: Connection, version: int) -> Edges:

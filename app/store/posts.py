@@ -11,7 +11,6 @@ from app.store.bulk import among, insert_frame, read_frame
 from app.store.database import Write
 from app.store.identities import insert_new, look_up, save_updated, updated
 from app.store.moves import inherit_access
-from app.store.site import read_fact, set_fact
 from app.store.tables import DEFAULT_FORUM_KEY, forums, members, post_edits, posts, threads
 
 POST_SCHEMA = pl.Schema(
@@ -43,7 +42,6 @@ THREAD_COLUMNS = (
     *(f"{name}{at}" for name in DESCRIPTIONS for at in ("", "_at")),
 )
 CONTENT = {"thread": "thread", "member": "member", "created_at": "time"}
-UNANNOUNCED = "unannounced_posts"
 
 
 @dataclass(frozen=True)
@@ -128,8 +126,8 @@ def plan_posts(
     )
 
 
-def add_posts(write: Write, plan: Plan, *, announce: bool = True) -> None:
-    """Without `announce`, followers hear only of what to take down, until the caller runs `announce_import`."""
+def add_posts(write: Write, plan: Plan, *, is_urgent: bool = True) -> None:
+    """Unless it `is_urgent`, followers hurry only over what they may have to take down."""
     insert_new(write, forums, plan.forums)
     save_updated(write, members, plan.members, ["name"])
     save_updated(write, threads, plan.threads, THREAD_COLUMNS)
@@ -141,16 +139,7 @@ def add_posts(write: Write, plan: Plan, *, announce: bool = True) -> None:
         write.connection.execute(posts.update().where(posts.c.id == bindparam("post_id")), revised)
         write.touched.threads.update(plan.revisions["thread"], plan.revisions["known_thread"])
     write.touched.threads.update(plan.threads.filter("changed", ~pl.col("is_new"))["key"])
-    if announce:
-        write.touched.threads.update(plan.posts["thread"].unique())
-    else:
-        set_fact(write, UNANNOUNCED, True)
-
-
-def announce_import(write: Write) -> None:
-    """Have followers reload, if this import or one that was killed has added posts unannounced."""
-    write.touched.reload = bool(read_fact(write.connection, UNANNOUNCED))
-    set_fact(write, UNANNOUNCED, False)
+    (write.touched.threads if is_urgent else write.touched.imported).update(plan.posts["thread"].unique())
 
 
 def count_shifted(connection: Connection, batch: pl.DataFrame) -> int:

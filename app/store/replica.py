@@ -1,6 +1,7 @@
 """A process's copy of the forum, which follows the change log.
 
-`read_update` does the SQL and may run on any thread; `apply` is quick, and runs where sidebars are ranked.
+`read_update` does the SQL and may run on any thread; `apply` is quick, and runs where sidebars are ranked. What is
+too much for one update, such as an import or the threads that have grown too old, joins a backlog.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -9,29 +10,37 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import Connection, func, select
 
 from app import clock
+from app.arrays import NO_KEYS, Keys
 from app.experiments.split import Split
 from app.influence.history import Posts
 from app.roles import Role
 from app.sidebar.algorithms import DEFAULT_ALGORITHM
 from app.sidebar.ledger import held_since, whole_threads
-from app.sidebar.model import Model
 from app.sidebar.shown import Shown, extend_log
 from app.sidebar.state import Forum, ForumState
 from app.store.bulk import among
 from app.store.database import Database, touched_between
 from app.store.engagement import read_marks, read_shown
 from app.store.experiments import read_running
-from app.store.history import newest_post_at, read_active_posts, read_members, read_posts, read_threads
+from app.store.history import (
+    newest_post_at,
+    read_active_posts,
+    read_members,
+    read_posts,
+    read_threads,
+    threads_posted_in,
+)
 from app.store.keys import roles_by_digest
-from app.store.models import read_model
+from app.store.models import load_model
 from app.store.site import read_default_algorithm
-from app.store.tables import forums, marks, members, posts, site, threads
+from app.store.tables import forums, marks, members, posts, site
 from app.store.usage import NO_EXPERIMENT
 
-THREADS_AT_A_TIME = 50_000
+ROWS_AT_A_TIME = 50_000
+BACKLOG_STEP = 1000
 POSITION = select(site.c.last_change, site.c.last_impression, site.c.active_model)
 
 
@@ -48,7 +57,8 @@ class Update:
 
     change: int
     model_version: int | None
-    reload: bool = False
+    backlog: Keys
+    held_since: float
     access: Access | None = None
     members: pl.DataFrame | None = None
     threads: tuple[pl.DataFrame, Posts] | None = None
@@ -61,7 +71,7 @@ class LogGapError(Exception):
 
 
 class Replica:
-    def __init__(self, held_since: float) -> None:
+    def __init__(self) -> None:
         self.state = ForumState()
         self.roles: dict[str, Role] = {}
         """By the digest of each key."""
@@ -72,33 +82,36 @@ class Replica:
         """The last changes to the `Access`, and to anything that members do."""
         self.active_model: int | None = None
         """The version that `state` should have."""
-        self._told_to_reload = False
-        self._held_since = held_since
+        self._backlog = NO_KEYS
+        """Threads that are still to be read again."""
+        self._held_since = held_since(0)
 
     @property
-    def needs_reload(self) -> bool:
-        return self._told_to_reload or held_since(self.state.now) != self._held_since
+    def has_backlog(self) -> bool:
+        return len(self._backlog) > 0 or held_since(self.state.now) != self._held_since
 
     @classmethod
     def load(cls, database: Database) -> Self:
+        replica = cls()
+        state = replica.state
         with database.read() as connection, ThreadPoolExecutor(1) as pool:
             change, last_impression, version = connection.execute(POSITION).one()
-            model = pool.submit(cls.read_active_model, database, version)
-            replica = cls(held_since(min(newest_post_at(connection), clock.now()) / clock.SECOND))
-            since, state = max(int(replica._held_since), 0) * clock.SECOND, replica.state
-            # The second thread takes in each part while the next is read.
-            applying = [pool.submit(state.set_members, read_members(connection))]
-            found, deleted = read_active_posts(connection, since), []
-            keys = np.unique(found.thread)
-            for start in range(0, len(keys), THREADS_AT_A_TIME):
-                rows = read_threads(
-                    connection, among(connection, threads.c.key, keys[start : start + THREADS_AT_A_TIME].tolist())
+            model, since = pool.submit(load_model, database, version), _read_held_since(connection)
+            # The second thread takes in each part while the next is read. The highest keys come first, to size arrays.
+            applying = [
+                pool.submit(
+                    state.set_members, read_members(connection, members.c.key.between(low, low + ROWS_AT_A_TIME))
                 )
+                for low in reversed(range(0, connection.scalar(select(func.max(members.c.key))) or 0, ROWS_AT_A_TIME))
+            ]
+            found, deleted = read_active_posts(connection, _micros(since)), []
+            keys = np.flatnonzero(np.bincount(found.thread))
+            for start in reversed(range(0, len(keys), ROWS_AT_A_TIME)):
+                rows = read_threads(connection, keys[start : start + ROWS_AT_A_TIME].tolist())
                 applying.append(pool.submit(state.set_threads, rows))
                 deleted += rows.filter("deleted")["key"].to_list()
-            marked = (set[int](), read_marks(connection, marks.c.until >= since))
-            shown = read_shown(connection, 0, last_impression)
-            update = Update(change, version, access=_read_access(connection), marks=marked, shown=shown)
+            update = Update(change, version, NO_KEYS, since, _read_access(connection))
+            update.marks, update.shown = (set(), read_marks(connection)), read_shown(connection, 0, last_impression)
         for part in applying:
             part.result()
         found = found.take(~np.isin(found.thread, deleted)) if deleted else found
@@ -108,33 +121,31 @@ class Replica:
         replica.apply(update)
         return replica
 
-    def read_update(self, database: Database) -> Update | None:
+    def read_update(self, database: Database, *, with_backlog: bool = False) -> Update | None:
         with database.read() as connection:
             change, last_impression, version = connection.execute(POSITION).one()
-            if change == self.change:
+            if change == self.change and not with_backlog:
                 return None
             touched = touched_between(connection, self.change, change)
             if touched is None:
                 raise LogGapError
-            update = Update(change, version, touched.reload, _read_access(connection) if touched.access else None)
+            update = Update(change, version, _joined(self._backlog, list(touched.imported)), self._held_since)
+            if with_backlog:
+                touched.threads.update(self._take_backlog(connection, update))
+            if touched.access:
+                update.access = _read_access(connection)
             new_or_changed = members.c.key >= self.state.next_member
             if touched.members:
                 new_or_changed |= among(connection, members.c.key, touched.members)
             if connection.scalar(select(members.c.key).where(new_or_changed).limit(1)):
                 update.members = read_members(connection, new_or_changed)
             if touched.threads:
-                conditions = (among(connection, key, touched.threads) for key in (threads.c.key, posts.c.thread))
-                update.threads = self._read_threads(connection, *conditions)
+                update.threads = self._read_threads(connection, sorted(touched.threads), update.held_since)
             if touched.marks:
                 update.marks = (touched.marks, read_marks(connection, among(connection, marks.c.member, touched.marks)))
             if last_impression > self.state.shown.newest:
                 update.shown = read_shown(connection, self.state.shown.newest, last_impression)
             return update
-
-    @staticmethod
-    def read_active_model(database: Database, version: int | None) -> Model:
-        with database.read() as connection:
-            return read_model(connection, version)
 
     def apply(self, update: Update) -> None:
         state = self.state
@@ -155,12 +166,12 @@ class Replica:
         if update.shown is not None:
             state.shown = extend_log(state.shown, update.shown)
         self.change, self.active_model = update.change, update.model_version
-        self._told_to_reload |= update.reload
+        self._backlog, self._held_since = update.backlog, update.held_since
         self.tick()
 
     def assign(self, user: str, named: str | None) -> tuple[str, int]:
         """A request's algorithm, and the experiment that it counts in."""
-        if named or not self.experiment or self.state.member_keys.get(user) in self.state.opted_out:
+        if named or not self.experiment or self.state.members.key_of(user) in self.state.opted_out:
             return named or self.algorithm, NO_EXPERIMENT
         return self.experiment.arm_of(user), self.experiment.key
 
@@ -169,12 +180,33 @@ class Replica:
         self.state.real_now = clock.now() / clock.SECOND
         self.state.now = min(self.state.ledger.newest_post_at, self.state.real_now)
 
-    def _read_threads(
-        self, connection: Connection, of_threads: ColumnElement[bool], of_posts: ColumnElement[bool]
-    ) -> tuple[pl.DataFrame, Posts]:
-        rows, found = read_threads(connection, of_threads), read_posts(connection, of_posts)
-        deleted = rows["key"].to_numpy()[rows["deleted"].to_numpy()]
-        return rows, whole_threads(found.take(~np.isin(found.thread, deleted)), self._held_since)
+    def _take_backlog(self, connection: Connection, update: Update) -> list[int]:
+        update.held_since = _read_held_since(connection)
+        if update.held_since != self._held_since:
+            span = sorted(map(_micros, (update.held_since, self._held_since)))
+            update.backlog = _joined(update.backlog, threads_posted_in(connection, *span))
+        step, update.backlog = np.split(update.backlog, [BACKLOG_STEP])
+        return list(step.tolist())
+
+    def _read_threads(self, connection: Connection, keys: list[int], since: float) -> tuple[pl.DataFrame, Posts]:
+        """Those that are held, or are to be."""
+        rows, found = read_threads(connection, keys), read_posts(connection, among(connection, posts.c.thread, keys))
+        listed, known = rows["key"].to_numpy(), self.state.ledger.activity.threads
+        found = whole_threads(found.take(~np.isin(found.thread, listed[rows["deleted"].to_numpy()])), since)
+        wanted = np.isin(listed, found.thread) | (known["posts"].take(listed, mode="clip") > 0)
+        return rows if wanted.all() else rows.filter(wanted), found
+
+
+def _read_held_since(connection: Connection) -> float:
+    return held_since(min(newest_post_at(connection), clock.now()) / clock.SECOND)
+
+
+def _micros(seconds: float) -> int:
+    return max(int(seconds), 0) * clock.SECOND
+
+
+def _joined(backlog: Keys, keys: Keys | list[int]) -> Keys:
+    return np.union1d(backlog, keys).astype(np.int32) if len(keys) else backlog
 
 
 def _read_access(connection: Connection) -> Access:

@@ -92,7 +92,7 @@ async def enrol_member(request: Request, live: SignedInAdmin) -> Response:
     fields = {name: value.strip() or None for name, value in await form_pairs(request) if name != "csrf"}
     user = read_pairs(Named, [("id", fields.pop("user", None))]).id
     topics = comma_list(fields.pop("topics", None) or "")
-    if user not in live.replica.state.member_keys:
+    if not live.replica.state.members.key_of(user):
         raise UserError(f"No member has the id {user!r}.")
     await influencers.enrol_member(user, live, read_pairs(influencers.Enrolment, [*fields.items(), ("topics", topics)]))
     return redirect(request, "/admin/influencers")

@@ -11,8 +11,9 @@ from app.api.posts import receive
 from app.fields import Strict, TextId
 from app.sidebar.compose import describe, rank
 from app.sidebar.eligibility import find_viewer
-from app.store.holdings import thread_posts
+from app.store.holdings import held_posts
 from app.store.people import latest_posters
+from app.store.tables import threads
 from app.tokens import issue_token
 from app.web.pages import page, page_router, read_form, redirect
 from app.web.signing_in import SignedInAdmin
@@ -37,9 +38,12 @@ async def show_forum(request: Request, live: SignedInAdmin) -> Response:
     _require_demo(live)
     place, posters = await read_form(request, Place), await live.read(partial(latest_posters, count=12))
     state = live.replica.state
-    user = next(one for one in (place.user, request.cookies.get(COOKIE), posters[0].id) if one in state.member_keys)
+    user = next(
+        one for one in (place.user, request.cookies.get(COOKIE), posters[0].id) if one and state.members.key_of(one)
+    )
     latest = rank(state, find_viewer(state, ""), "latest", 8, live.rng)
-    card = state.cards.get(state.thread_keys.get(place.thread or "", 0))
+    key = state.threads.key_of(place.thread or "")
+    posts = await live.read(lambda connection: held_posts(connection, threads.c.key == key, "created_at"))
     response = page(
         request,
         "sample",
@@ -47,8 +51,8 @@ async def show_forum(request: Request, live: SignedInAdmin) -> Response:
         members=dict.fromkeys([user, *(person.id for person in posters)]),
         token=issue_token(str(live.token_secret), str(user), []),
         latest=describe(state, "", "", latest, live.settings.thread_url)["threads"],
-        card=card,
-        posts=await live.read(partial(thread_posts, thread=card.id)) if card else [],
+        card={"id": place.thread, "title": state.titles[key]} if key else None,
+        posts=[(post["user_id"], clock.to_iso(post["created_at"])) for post in posts.sort("created_at").to_dicts()],
     )
     response.set_cookie(COOKIE, str(user), httponly=True)
     return response
