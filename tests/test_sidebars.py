@@ -6,11 +6,11 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from app.ingest import loading
 from app.sidebar.algorithms import Algorithm
 from app.sidebar.directory import Directory
 from app.store import tables
 from app.store.database import Database
+from app.store.replica import BACKLOG_STEP
 from tests.sites import at, eventually, post
 
 ALGORITHMS = [name for name in get_args(Algorithm) if name != "none"]
@@ -178,7 +178,7 @@ def test_large_imports_in_any_order_reach_a_running_server(site):
     rng, api = random.Random(0), site.api
     members = [f"m{n}" for n in range(0, 400, 57)]
     for first_day in (300, 0, 700, 500):
-        threads = [first_day * 10 + rng.randrange(2500) for _ in range(2 * loading.URGENT)]
+        threads = [first_day * 10 + rng.randrange(2500) for _ in range(4 * BACKLOG_STEP)]
         site.load([post(str(n), f"m{rng.randrange(400)}", (n / 10 + 30 * rng.random()) * DAY) for n in threads])
         with site.server() as fresh:
             expected = rankings(fresh, members)

@@ -126,7 +126,7 @@ async def edit_member(
 @router.delete("/users/{id:path}", status_code=204, tags=["Members"])
 async def erase_member(id_: PathId, live: AsForum) -> None:
     """Erase a member. This is final: their posts stay as a guest's, and no import brings them back."""
-    await live.write(lambda write: edits.erase_member(write, id_))
+    await live.write(lambda write: edits.erase_members(write, [id_]))
     await live.change(Database.scrub)
 
 

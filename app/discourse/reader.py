@@ -16,7 +16,7 @@ from app.ingest.mirroring import Mirror
 from app.ingest.report import Report
 from app.sidebar.ledger import HORIZON
 from app.store.database import Database, Write
-from app.store.edits import erase_member
+from app.store.edits import erase_members
 from app.store.history import newest_post_at
 from app.store.holdings import NUMBER, held_posts, held_threads, newest_posts, numbered_between, threads_named
 from app.store.mirror import NOBODY, UNCONFIRMED, ForumWord, source_readers
@@ -152,7 +152,7 @@ class Reader:
         is_missing = self._client.is_missing(f"/admin/users/{id_}.json")
         if is_missing and self._client.find(int, "/admin/users/-1.json", "id") is not None:
             with self.database.write() as write:
-                erase_member(write, id_)
+                erase_members(write, [id_])
             self.database.scrub()
             self.report.source_notes.append("A member was erased, since the site has deleted them.")
 

@@ -16,7 +16,7 @@ from app.discourse.payloads import PRIVATE, Category, Number, Post, Topic, Word,
 from app.ingest.checks import check_words
 from app.ingest.loading import store_batch
 from app.store.database import Write
-from app.store.edits import edit_member, erase_member
+from app.store.edits import edit_member, erase_members
 from app.store.holdings import held_posts, held_threads
 from app.store.mirror import (
     EVERYONE,
@@ -67,7 +67,7 @@ class Receiver:
             case Category():
                 self._category(event, payload)
             case Named() if event == "user_destroyed":
-                erase_member(self._write, str(payload.id))
+                erase_members(self._write, [str(payload.id)])
             case Named() if event == "user_anonymized":
                 edit_member(self._write, str(payload.id), {"name": None})
             case Named() if event in ("group_updated", "group_destroyed"):

@@ -1,6 +1,7 @@
 """Read CSV with any separator, and any grid of cells that has a header somewhere near its top."""
 
 import csv
+import io
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +16,7 @@ from app.ingest.table import Table, rejections
 HEADER_SEARCH_ROWS = 50
 HEADER_SEARCH_BYTES = 2**20
 USUAL_SEPARATORS = ",\t;|"
+PIECE = 2**22  # Bytes that are checked at a time, since a check takes five times their memory.
 CHUNK = 500  # Small enough to be freed before the garbage collector looks at it.
 LINE_END = re.compile(r"\r\n|\r|\n")
 
@@ -91,8 +93,10 @@ def _is_regular(body: bytes, separator: str, quote: str | None, width: int) -> b
     """Whether every line is one well-formed row. Polars reads those ten times as fast, but no others safely."""
     cell = rf'(?:[^"\r\n{separator}]*|"(?:[^"\r\n]|"")*")' if quote else rf"[^\r\n{separator}]*"
     row = rf"{cell}(?:[{separator}]{cell}){{{width - 1}}}"
-    is_usual = width <= 100 and separator in USUAL_SEPARATORS
-    return is_usual and pl.Series([body]).cast(pl.String).str.contains(rf"^(?:{row}\r?\n)+(?:{row})?$").item()
+    is_usual = b"\n" in body and width <= 100 and separator in USUAL_SEPARATORS
+    stream = io.BytesIO(body)
+    pieces = (pl.Series([piece]).cast(pl.String) for piece in iter(lambda: stream.read(PIECE) + stream.readline(), b""))
+    return is_usual and all(piece.str.contains(rf"^(?:{row}\r?\n)*(?:{row})?$").item() for piece in pieces)
 
 
 def _read_regular(

@@ -18,8 +18,6 @@ from app.store.tables import DEFAULT_FORUM
 
 # Live writes get their turn between batches.
 BATCH = 100_000
-URGENT = 2000
-"""A running server takes in more new posts than this a little at a time."""
 
 
 def receive_posts(database: Database, table: Table) -> Report:
@@ -28,7 +26,7 @@ def receive_posts(database: Database, table: Table) -> Report:
     report.take(table)
     with database.write() as write:
         plan = plan_posts(write.connection, table.rows)
-        add_posts(write, plan)
+        add_posts(write, plan, is_urgent=True)
         report.count(plan)
         report.undeclared_forums = undeclared_among(write.connection, report.forum_keys)
     return report
@@ -37,7 +35,7 @@ def receive_posts(database: Database, table: Table) -> Report:
 def store_batch(write: Write, rows: pl.DataFrame, bots: Collection[str], **options: bool) -> Plan:
     """The options are those of `plan_posts`."""
     plan = plan_posts(write.connection, rows, **options)
-    add_posts(write, plan, is_urgent=len(plan.posts) <= URGENT)
+    add_posts(write, plan, is_urgent=False)
     if len(plan.conflicts) < len(rows):
         mark_bots(write, bots)
     return plan

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Flags, Keys, Records, kernel, long_kernel
+from app.arrays import Flags, Keys, Records, inner_kernel, kernel, long_kernel
 from app.influence.history import Posts
 from app.sidebar.ragged import Ragged
 from app.sidebar.terms import Terms
@@ -51,8 +51,9 @@ class Activity(NamedTuple):
 
 @long_kernel
 def add_posts(activity: Activity, posts: Posts) -> None:
-    """Append posts to their threads. The lists must have room for them."""
+    """Append posts, in order of time and then of thread, to their threads. The lists must have room for them."""
     participants, own_posts = activity.participants, activity.own_posts
+    late = []
     for index in range(len(posts.at)):
         key, member, at = posts.thread[index], posts.member[index], posts.at[index]
         thread = activity.threads[key]
@@ -67,18 +68,21 @@ def add_posts(activity: Activity, posts: Posts) -> None:
         if member:
             span = own_posts.spans[member]
             slot = span.start + span.length
-            while slot > span.start and (own_posts.items[slot - 1].at, own_posts.items[slot - 1].thread) > (at, key):
-                own_posts.items[slot] = own_posts.items[slot - 1]
-                slot -= 1
-            own = own_posts.items[slot]
-            own.at, own.thread, own.place = at, key, thread.posts
-            own.idle, own.first = at - thread.last_post_at, posts.first[index]
+            if span.length and (own_posts.items[slot - 1].at, own_posts.items[slot - 1].thread) > (at, key):
+                late.append((member, span.length))
+            post = own_posts.items[slot]
+            post.at, post.thread, post.place = at, key, thread.posts
+            post.idle, post.first = at - thread.last_post_at, posts.first[index]
             span.length += 1
         thread.third_post_at, thread.second_post_at = thread.second_post_at, thread.last_post_at
         thread.last_post_at, thread.last_poster = at, member
         thread.starter_posts += member == thread.starter
         thread.checksum = _fold(thread.checksum, member, at)
         thread.posts += 1
+    for member, length in late:
+        span = own_posts.spans[member]
+        own = own_posts.items[span.start : span.start + span.length]
+        _merge(own, length, own[length:].copy())
 
 
 @long_kernel
@@ -95,15 +99,18 @@ def missing_posts(activity: Activity, threads: Keys, posts: Posts) -> Flags:
         if not missing[index]:
             checksums[slot] = _fold(checksums[slot], posts.member[index], posts.at[index])
             seen[slot] += 1
-    for slot, key in enumerate(threads):
-        if (seen[slot], checksums[slot]) != (activity.threads[key].posts, activity.threads[key].checksum):
-            _empty_thread(activity, key)
+    changed = [
+        key
+        for slot, key in enumerate(threads)
+        if (seen[slot], checksums[slot]) != (activity.threads[key].posts, activity.threads[key].checksum)
+    ]
+    _empty_threads(activity, changed)
     for index, key in enumerate(posts.thread):
         missing[index] |= activity.threads[key].posts == 0
     return missing
 
 
-@long_kernel
+@inner_kernel
 def relist(threads: Records, ids: Records, order: Keys, length: int, moved: Keys) -> int:
     """Put the `moved` threads, given best first, in their places in `order[:length]`. Returns its length."""
     listed, arriving = 0, 0
@@ -133,7 +140,7 @@ def relist(threads: Records, ids: Records, order: Keys, length: int, moved: Keys
     return length
 
 
-@kernel
+@inner_kernel
 def _ranks_before(threads: Records, ids: Records, one: int, other: int) -> bool:
     if threads[one].last_post_at != threads[other].last_post_at:
         return bool(threads[one].last_post_at > threads[other].last_post_at)
@@ -143,20 +150,40 @@ def _ranks_before(threads: Records, ids: Records, one: int, other: int) -> bool:
     return one < other
 
 
+@inner_kernel
+def _merge(own: Records, length: int, arrived: Records) -> None:
+    """Fill `own`, in order, from its own first `length` posts and those that have arrived."""
+    for left in range(len(arrived), 0, -1):
+        post = arrived[left - 1]
+        while length and (own[length - 1].at, own[length - 1].thread) > (post.at, post.thread):
+            length -= 1
+            own[length + left] = own[length]
+        own[length + left - 1] = post
+
+
 @kernel
-def _empty_thread(activity: Activity, key: int) -> None:
-    own_posts, span = activity.own_posts, activity.participants.spans[key]
-    for entry in activity.participants.items[span.start : span.start + span.length]:
-        own = own_posts.spans[entry.member]
-        kept = end = own.start + own.length
-        while kept > own.start and own_posts.items[kept - 1].at >= entry.at:
-            kept -= 1
-        for slot in range(kept, end):
-            if own_posts.items[slot].thread != key:
-                own_posts.items[kept] = own_posts.items[slot]
-                kept += 1
-        own.length = kept - own.start
-    span.length = activity.threads[key].posts = activity.threads[key].checksum = 0
+def _empty_threads(activity: Activity, keys: list[int]) -> None:
+    threads, (spans, participants) = activity[:2]
+    members, since = set(), np.inf
+    for key in keys:
+        for entry in participants[spans[key].start : spans[key].start + spans[key].length]:
+            members.add(entry.member)
+        since = min(since, threads[key].started_at)
+        spans[key].length = threads[key].posts = threads[key].checksum = 0
+    for member in members:
+        _drop_posts_in_empty_threads(threads, activity.own_posts, member, since)
+
+
+@inner_kernel
+def _drop_posts_in_empty_threads(threads: Records, own_posts: Ragged, member: int, since: float) -> None:
+    span, items = own_posts.spans[member], own_posts.items
+    kept = end = span.start + span.length
+    while kept > span.start and items[kept - 1].at >= since:
+        kept -= 1
+    for slot in range(kept, end):
+        items[kept] = items[slot]
+        kept += threads[items[slot].thread].posts > 0
+    span.length = kept - span.start
 
 
 @kernel

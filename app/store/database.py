@@ -32,8 +32,8 @@ class Touched:
     """What a write changed. Followers read those rows again, so following twice is harmless."""
 
     threads: set[int] = field(default_factory=set)
-    imported: set[int] = field(default_factory=set)
-    """Threads that a large import added posts to. Followers may take their time over these."""
+    unhurried: set[int] = field(default_factory=set)
+    """Threads that a follower may take its time over, if they are many, since nothing in them has to be taken down."""
     members: set[int] = field(default_factory=set)
     marks: set[int] = field(default_factory=set)
     """By member."""
@@ -100,7 +100,7 @@ class Database:
             yield Write(connection, touched, number)
             entry = {name: list(value) if isinstance(value, set) else value for name, value in vars(touched).items()}
             connection.execute(changes.insert(), {"number": number, "touched": entry})
-            if touched.threads or touched.members or touched.imported:
+            if touched.threads or touched.members or touched.unhurried:
                 connection.execute(site.update().values(revision=number))
             if number % 100 == 0:
                 connection.execute(changes.delete().where(changes.c.number <= number - CHANGES_KEPT))
@@ -113,7 +113,7 @@ def touched_between(connection: Connection, after: int, up_to: int) -> Touched |
         return None
     return Touched(
         threads={key for entry in entries for key in entry["threads"]},
-        imported={key for entry in entries for key in entry["imported"]},
+        unhurried={key for entry in entries for key in entry["unhurried"]},
         members={key for entry in entries for key in entry["members"]},
         marks={key for entry in entries for key in entry["marks"]},
         access=any(entry["access"] for entry in entries),

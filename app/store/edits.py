@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from sqlalchemy import or_, select
+from sqlalchemy import ColumnElement, select
 
 from app.ids import GUEST
 from app.store.bulk import among
@@ -83,20 +83,24 @@ def mark_bots(write: Write, ids: Collection[str]) -> None:
         )
 
 
-def erase_member(write: Write, id_: str) -> None:
-    """Forget a member for good. Their posts stay as a guest's, and only a keyed hash of the id is kept."""
+def erase_members(write: Write, ids: Collection[str]) -> None:
+    """Forget members for good. Their posts stay as a guest's, and only a keyed hash of each id is kept."""
     connection = write.connection
-    key = ensure(write, members, [id_])[id_]
-    if key == GUEST:
+    keys = {id_: key for id_, key in ensure(write, members, ids).items() if key != GUEST}
+    if not keys:
         return
-    connection.execute(erased_members.insert().values(digest=erasure_digests(connection, [id_])[0]))
-    connection.execute(members.update().where(members.c.key == key).values(id=None, name=None))
-    connection.execute(post_edits.update().where(post_edits.c.member == key).values(member=GUEST))
-    connection.execute(edges.delete().where(or_(edges.c.source == key, edges.c.target == key)))
+
+    def theirs(column: ColumnElement[int]) -> ColumnElement[bool]:
+        return among(connection, column, keys.values())
+
+    connection.execute(erased_members.insert(), [{"digest": digest} for digest in erasure_digests(connection, keys)])
+    connection.execute(members.update().where(theirs(members.c.key)).values(id=None, name=None))
+    connection.execute(post_edits.update().where(theirs(post_edits.c.member)).values(member=GUEST))
+    connection.execute(edges.delete().where(theirs(edges.c.source) | theirs(edges.c.target)))
     for table in (marks, events, impressions, subjects, influencers, follower_days):
-        connection.execute(table.delete().where(table.c.member == key))
-    write.touched.marks.add(key)
+        connection.execute(table.delete().where(theirs(table.c.member)))
+    disowned = posts.update().where(theirs(posts.c.member)).values(member=GUEST).returning(posts.c.thread)
+    write.touched.unhurried.update(connection.scalars(disowned))
+    write.touched.members.update(keys.values())
+    write.touched.marks.update(keys.values())
     write.touched.access = True
-    disowned = posts.update().where(posts.c.member == key).values(member=GUEST).returning(posts.c.thread)
-    write.touched.threads.update(connection.scalars(disowned))
-    write.touched.members.add(key)

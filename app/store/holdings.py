@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 import polars as pl
-from sqlalchemy import ColumnElement, Connection, and_, asc, desc, exists, false, func, or_, select
+from sqlalchemy import ColumnElement, Connection, and_, asc, desc, false, func, or_, select
 
 from app.store.bulk import among, read_frame
 from app.store.forums import THREAD_FORUM
@@ -34,7 +34,7 @@ def held_post_ids(connection: Connection) -> pl.Series:
 
 
 def held_poster_ids(connection: Connection) -> pl.Series:
-    query = select(members.c.id).where(exists().where(posts.c.member == members.c.key))
+    query = select(members.c.id).where(members.c.key.in_(select(posts.c.member)))
     return read_frame(connection, query).filter(pl.col("id").str.contains(NUMBER))["id"]
 
 

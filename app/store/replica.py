@@ -129,7 +129,11 @@ class Replica:
             touched = touched_between(connection, self.change, change)
             if touched is None:
                 raise LogGapError
-            update = Update(change, version, _joined(self._backlog, list(touched.imported)), self._held_since)
+            update = Update(change, version, self._backlog, self._held_since)
+            if len(touched.unhurried) <= BACKLOG_STEP:
+                touched.threads |= touched.unhurried
+            else:
+                update.backlog = np.union1d(update.backlog, np.fromiter(touched.unhurried, np.int32))
             if with_backlog:
                 touched.threads.update(self._take_backlog(connection, update))
             if touched.access:
@@ -184,7 +188,7 @@ class Replica:
         update.held_since = _read_held_since(connection)
         if update.held_since != self._held_since:
             span = sorted(map(_micros, (update.held_since, self._held_since)))
-            update.backlog = _joined(update.backlog, threads_posted_in(connection, *span))
+            update.backlog = np.union1d(update.backlog, threads_posted_in(connection, *span))
         step, update.backlog = np.split(update.backlog, [BACKLOG_STEP])
         return list(step.tolist())
 
@@ -203,10 +207,6 @@ def _read_held_since(connection: Connection) -> float:
 
 def _micros(seconds: float) -> int:
     return max(int(seconds), 0) * clock.SECOND
-
-
-def _joined(backlog: Keys, keys: Keys | list[int]) -> Keys:
-    return np.union1d(backlog, keys).astype(np.int32) if len(keys) else backlog
 
 
 def _read_access(connection: Connection) -> Access:

@@ -1,11 +1,12 @@
 """How much the store holds."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, exists, func, select
+from sqlalchemy import Connection, distinct, func, select
 from typing_extensions import TypedDict
 
 from app import clock
+from app.ids import GUEST
 from app.influence.graph import VIRTUAL_USER
 from app.sidebar.ledger import HORIZON
 from app.store.forums import IS_OPEN, THREAD_FORUM
@@ -38,17 +39,16 @@ class Offer(NamedTuple):
 def read_stats(connection: Connection) -> Stats:
     """Members and threads count once they have a post. Nothing deleted counts, nor the virtual user's edges."""
 
-    def count(table: Table, *conditions: ColumnElement[Any]) -> int:
-        return connection.execute(select(func.count()).select_from(table).where(*conditions)).scalar_one()
-
-    version = active_version(connection)
-    gone = select(threads.c.key).where(threads.c.deleted)
-    standing = (~posts.c.deleted, posts.c.thread.not_in(gone))
+    version, gone = active_version(connection), select(threads.c.key).where(threads.c.deleted)
+    authors, their_threads = distinct(func.nullif(posts.c.member, GUEST)), distinct(posts.c.thread)
+    counting = select(func.count(authors), func.count(their_threads), func.count())
+    counts = connection.execute(counting.where(~posts.c.deleted, posts.c.thread.not_in(gone))).one()
+    between_members = select(func.count()).where(edges.c.model == version, edges.c.source != VIRTUAL_USER)
     return Stats(
-        users=count(members, exists().where(posts.c.member == members.c.key, *standing)),
-        threads=count(threads, ~threads.c.deleted, exists().where(posts.c.thread == threads.c.key, ~posts.c.deleted)),
-        posts=count(posts, *standing),
-        edges=count(edges, edges.c.model == version, edges.c.source != VIRTUAL_USER),
+        users=counts[0],
+        threads=counts[1],
+        posts=counts[2],
+        edges=connection.execute(between_members).scalar_one(),
         model_version=version,
     )
 

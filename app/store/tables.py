@@ -90,7 +90,8 @@ posts = Table(
     metadata,
     Column("id", ID, primary_key=True),
     Column("thread", Integer, nullable=False),
-    Column("member", Integer, nullable=False, index=True),  # 0 for a guest.
+    # 0 for a guest. Not indexed: each batch of an import would rewrite the whole index, to spare erasures a scan.
+    Column("member", Integer, nullable=False),
     Column("created_at", BigInteger, nullable=False, index=True),
     Column("reply_to", Text),
     Column("deleted", Boolean, nullable=False),

@@ -174,7 +174,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_posts_created_at", "posts", ["created_at"])
-    op.create_index("ix_posts_member", "posts", ["member"])
     op.create_index("ix_posts_thread", "posts", ["thread", "created_at"])
     op.create_table(
         "sessions",

@@ -17,7 +17,7 @@ from app.ingest.sql.source import Query, Source, open_source
 from app.ingest.table import Table
 from app.progress import Progress
 from app.store.database import Database
-from app.store.edits import erase_member
+from app.store.edits import erase_members
 from app.store.forums import declare_public, forum_keys_of
 from app.store.history import newest_post_at
 from app.store.holdings import NUMBER, held_post_ids, held_poster_ids, held_threads, sample_posts
@@ -134,10 +134,9 @@ class DatabaseImport:
         return preset
 
     def _erase(self, ids: list[str], report: Report) -> None:
-        for id_ in ids:
-            with self.database.write() as write:
-                erase_member(write, id_)
         if ids:
+            with self.database.write() as write:
+                erase_members(write, ids)
             self.database.scrub()
             report.source_notes.append(f"Members who were erased, since the forum has deleted them: {len(ids):,}.")
 
