@@ -127,13 +127,10 @@ def influence(
 ) -> None:
     """The active model's influence graph."""
     from app.ingest import graph_file
-    from app.store.models import active_version, read_named_edges
+    from app.store.models import find_model, read_named_edges
 
     with open_database() as database, database.read() as connection:
-        version = active_version(connection)
-        if version is None:
-            raise UserError("There is no model yet. `threadlift learn` makes one.")
-        edges = read_named_edges(connection, version)
+        edges = read_named_edges(connection, find_model(connection)["version"])
     write = graph_file.write_csv if form == "csv" else graph_file.write_graphml
     write(edges, sys.stdout.buffer)
 

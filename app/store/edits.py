@@ -1,9 +1,10 @@
 """Changes to posts, threads and members. Each is remembered, even for an id not yet seen."""
 
 from collections.abc import Collection, Mapping
+from itertools import groupby
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, bindparam, select
 
 from app.ids import GUEST
 from app.store.bulk import among
@@ -33,6 +34,7 @@ def edit_threads(write: Write, edits: list[tuple[str, Mapping[str, Any]]]) -> No
     """Set any of `state`, `forum`, `title`, `url` and `deleted`. Setting the state restores a thread."""
     keys = ensure(write, threads, (id_ for id_, _ in edits))
     forum_keys = ensure(write, forums, (fields["forum"] for _, fields in edits if "forum" in fields))
+    changes: dict[int, dict[str, Any]] = {}
     for id_, fields in edits:
         values = {**fields, **{f"{name}_at": PINNED for name in DESCRIPTIONS if name in fields}}
         if "forum" in fields:
@@ -42,7 +44,9 @@ def edit_threads(write: Write, edits: list[tuple[str, Mapping[str, Any]]]) -> No
         if "deleted" in values:
             values["deleted_pinned"] = values["deleted"]
         if values:
-            write.connection.execute(threads.update().where(threads.c.key == keys[id_]).values(values))
+            changes.setdefault(keys[id_], {"row_key": keys[id_]}).update(values)
+    for _, alike in groupby(sorted(changes.values(), key=sorted), key=sorted):
+        write.connection.execute(threads.update().where(threads.c.key == bindparam("row_key")), list(alike))
     write.touched.threads.update(keys.values())
 
 

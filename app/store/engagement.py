@@ -50,11 +50,11 @@ def add_events(write: Write, rows: pl.DataFrame) -> None:
     keys = ensure(write, threads, rows["thread_id"])
     rows = rows.with_columns(thread=pl.col("thread_id").replace_strict(keys, return_dtype=pl.Int64), at=pl.lit(now))
     insert_frame(connection, events, rows.filter("personalise").select(events.c.keys()))
-    clicks, running = rows.filter("personalise", type="click"), read_running(connection)
-    arms = pl.Series([running.arm_of(user) if running else "" for user in clicks["user_id"]], dtype=pl.String)
-    count_usage(
-        write, clicks.with_columns(arm=arms, experiment=running.key if running else NO_EXPERIMENT), clicks=pl.len()
-    )
+    if len(clicks := rows.filter("personalise", type="click")):
+        running = read_running(connection)
+        arms = pl.Series([running.arm_of(user) if running else "" for user in clicks["user_id"]])
+        experiment = running.key if running else NO_EXPERIMENT
+        count_usage(write, clicks.with_columns(arm=arms, experiment=experiment), clicks=pl.len())
 
     # Against the thread's own last post and not the clock, which an old export doesn't follow.
     last_posts = select(posts.c.thread, func.max(posts.c.created_at)).group_by(posts.c.thread)

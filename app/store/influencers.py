@@ -16,8 +16,9 @@ from app.influence.reach import measure_reach
 from app.store.bulk import among, insert_frame, read_frame
 from app.store.database import Write
 from app.store.forums import IS_LISTED, THREAD_FORUM
-from app.store.history import IS_PERSON, newest_post_at
+from app.store.history import newest_post_at
 from app.store.identities import ensure
+from app.store.people import read_people
 from app.store.tables import events, follower_days, forums, influencers, members, posts, threads
 from app.tisa.followers import PAIRS_FOR_CHURN, Days, estimate
 from app.tisa.influencer import Influencer
@@ -135,8 +136,7 @@ def list_by_reach(connection: Connection, graph: Graph, limit: int) -> list[Reac
     reaching = np.flatnonzero(reach.total)
     # With some to spare for members who have since opted out or been erased.
     best = reaching[np.argsort(-reach.total[reaching], kind="stable")[: 2 * limit + 20]].tolist()
-    query = select(*members.c["key", "id", "name"]).where(among(connection, members.c.key, best), IS_PERSON)
-    people, enrolled = {row.key: row for row in connection.execute(query)}, enrolled_keys(connection)
+    people, enrolled = read_people(connection, best), enrolled_keys(connection)
     return [
         ReachListing(
             user=people[key].id,
