@@ -15,3 +15,7 @@ class BusyError(UserError):
 
 class ConflictError(UserError):
     """Something else must end first."""
+
+
+class CancelledError(UserError):
+    """Stops work that is no longer wanted."""

@@ -7,7 +7,7 @@ from array import array
 import numpy as np
 from cynetdiff.models import IndependentCascadeModel
 
-from app.jobs.simulate import load, resolve
+from app.jobs.simulate import prepare, read_inputs, resolve
 from app.simulation.cascade import make_schedule, make_worlds
 from app.simulation.parameters import Simulation
 from app.simulation.posting import new_participants
@@ -23,7 +23,7 @@ def our_cascades(scenario, runs):
     schedule = make_schedule(np.ones(SLOTS), 1, 1, SLOTS, False)
     statuses = np.zeros((1, 1, members), np.uint8)
     worlds = make_worlds(members, 1, SLOTS)
-    return new_participants(worlds, 0, schedule, scenario.pull, scenario.opening, statuses, runs).mean()
+    return new_participants(worlds, 0, schedule, scenario.pull, scenario.opening, statuses, np.arange(runs)).mean()
 
 
 def their_cascades(scenario):
@@ -49,7 +49,7 @@ def race(targets, name, url):
     with Database(url) as database:
         with database.read() as connection:
             simulation = resolve(connection, Simulation(calibrate=False))
-        scenario = load(database, simulation).scenarios[0]
+        scenario = prepare(simulation, read_inputs(database, simulation)).scenarios[0]
     ours, theirs = rate(lambda runs: our_cascades(scenario, runs), 1_000_000), rate(their_cascades(scenario), 100_000)
     print(f"{name}: {ours[0]:,.0f} cascades a second of {ours[1]:.2f}; CyNetDiff {theirs[0]:,.0f} of {theirs[1]:.2f}")
     targets.check(f"cascades a second over CyNetDiff's, {name}", ours[0] / theirs[0], at_least=10)
@@ -57,13 +57,13 @@ def race(targets, name, url):
 
 def report(name, url, *options):
     result = json.loads(threadlift(url, "simulate", "--json", *options))
-    leads = []
-    for other, row in {**result["algorithms"], "the bound": result["upper_bound"]}.items():
-        half = 100 * np.ptp(row["tabi_lead"]["ci95"]) / 2 / row["new_participants"]
-        leads += [] if other == "tabi" else [f"{other} {row['tabi_lead']['percent']:.1f}% ± {half:.1f}"]
-    print(
-        f"{name}, {result['members']:,} members, exponent {result['rank_exponent']:.2f}: TABI over {', '.join(leads)}"
-    )
+    print(f"{name}, {result['members']:,} members, exponent {result['rank_exponent']:.2f}")
+    for setting in result["settings"]:
+        leads = []
+        for other, row in {**setting["algorithms"], "the bound": setting["upper_bound"]}.items():
+            half = 100 * np.ptp(row["tabi_lead"]["ci95"]) / 2 / row["new_participants"]
+            leads += [] if other == "tabi" else [f"{other} {row['tabi_lead']['percent']:.1f}% ± {half:.1f}"]
+        print("  {threads} threads, slot {slot}, {visits}: TABI over".format_map(setting), ", ".join(leads))
 
 
 def main():
@@ -87,6 +87,10 @@ def main():
                     targets.check(
                         "the full protocol, in seconds", seconds(report, "60 days of travel", url), at_most=120
                     )
+                    for experiment in ("threads", "visits", "slots"):
+                        report(
+                            "60 days of travel", url, "--experiment", experiment, "--groups", 100, "--rpa-groups", 10
+                        )
                     rpa = ["--algorithm", "rpa", "--groups", 1, "--rpa-samples", 1000]
                     targets.check("one RPA group, in seconds", seconds(threadlift, url, "simulate", *rpa), at_most=60)
 

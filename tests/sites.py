@@ -17,10 +17,12 @@ import httpx
 import jwt
 import uvicorn
 from fastapi.routing import iter_route_contexts
+from sqlalchemy import func, select
 
 from app.cli.main import run
 from app.service.application import create_app
 from app.settings import load_settings
+from app.store.database import Database
 from app.web.pages import PageRoute
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
@@ -124,6 +126,10 @@ class Site(ExitStack):
     def load_graph(self, edges):
         rows = "".join(f"{source},{target},{weight!r},{forum}\n" for source, target, weight, forum in edges)
         self.run("learn", "--graph", self.file("source,target,weight,forum\n" + rows, "graph.csv"))
+
+    def count_rows(self, table):
+        with Database(self.url) as database, database.read() as connection:
+            return connection.scalar(select(func.count()).select_from(table))
 
     def key(self, role):
         return self.run("keys", "create", "--role", role).strip()

@@ -6,9 +6,11 @@ import pytest
 
 from app import clock, limits
 from app.demo.generate import generate_forum
+from app.store.models import MODELS_KEPT
+from app.store.tables import snapshots
 from tests.sites import eventually, post
 
-LONG = {"groups": 2000, "runs": 10_000}
+LONG = {"groups": 10, "runs": 100_000, "threads": 1000}
 
 
 def fill(site):
@@ -56,18 +58,21 @@ def test_a_worker_learns_by_itself_and_runs_each_kind_of_job(site):
     assert [job["job_id"] for job in api.ok("GET", "/jobs", status="failed")] == [failing]
 
 
-def test_a_killed_workers_job_ends_with_the_same_result(site):
+def test_a_killed_workers_job_ends_with_the_same_result_though_the_posts_change(site):
     """Each worker has an id of its own, so one that is restarted and one that is left do the same."""
     fill(site)
     site.run("learn")
+    expected = site.json("simulate", "--groups", 40, "--runs", 1000)
     api, victim = site.api, site.start("worker")
     job = start(api, "/simulations", {"groups": 40, "runs": 1000})
     eventually(lambda: api.job(job)["progress"] > 0, 200)
     victim.kill()
+    for member in range(1, 7):
+        api.ok("DELETE", f"/users/member-{member}")
     site.start("worker")
     assert api.job(job)["status"] == "running"
-    expected = site.json("simulate", "--groups", 40, "--runs", 1000)
     assert api.finished(job)["result"] == expected
+    eventually(lambda: site.count_rows(snapshots) == 0)
 
 
 def test_scheduled_relearning_waits_for_new_posts_and_leaves_a_pinned_model(sqlite_site):
@@ -116,6 +121,14 @@ def test_a_simulation_past_the_limits_is_refused_at_once(sqlite_site, body):
     sqlite_site.load_graph([("", f"m{n}", 0.1, "") for n in range(100)])
     assert sqlite_site.api.post("/simulations", json=body).status_code == 422
     assert sqlite_site.api.ok("GET", "/jobs") == []
+
+
+def test_a_queued_simulation_keeps_its_model(sqlite_site):
+    sqlite_site.load_graph([("", "a", 0.1, "")])
+    start(sqlite_site.api, "/simulations")
+    for _ in range(MODELS_KEPT + 1):
+        sqlite_site.load_graph([("", "a", 0.2, "")])
+    assert [model["version"] for model in sqlite_site.json("models", "list")] == [7, 6, 5, 4, 3, 1]
 
 
 def test_a_full_queue_refuses_more(sqlite_site):

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 import pytest
-from sqlalchemy import func, select
 
 from app import clock
 from app.sidebar import teabif
@@ -25,11 +24,6 @@ from tests.sites import at, eventually, post
 def plain_scores(network, features):
     first = np.maximum(features @ network.first + network.first_bias, 0)
     return np.maximum(first @ network.second + network.second_bias, 0) @ network.output
-
-
-def count_rows(site, table):
-    with Database(site.url) as database, database.read() as connection:
-        return connection.scalar(select(func.count()).select_from(table))
 
 
 def event(kind, thread, user="v"):
@@ -185,12 +179,12 @@ def test_an_ignored_thread_fades_in_every_process(site):
         api.sidebar("v", size=1, record=False)
     for _ in range(3):
         api.sidebar("v", size=1, record=True)
-    eventually(lambda: count_rows(site, impressions) == 3)
+    eventually(lambda: site.count_rows(impressions) == 3)
     with site.server() as other:
         assert other.scores("v", size=8) == before
         for _ in range(9):
             other.sidebar("v", size=1, record=True, exclude=[thread for thread in before if thread != top])
-    assert count_rows(site, impressions) == 12
+    assert site.count_rows(impressions) == 12
     eventually(lambda: api.scores("v", size=8) == pytest.approx({**before, top: before[top] * 0.6**9}))
     assert api.offered("v")[0] != top == api.offered("w")[0]
 
@@ -205,7 +199,7 @@ def test_nothing_is_logged_of_those_who_opted_out_or_were_erased(site):
         api.ok("DELETE", "/users/leaver")
         api.sidebar("leaver", record=True)
         assert Counter(len(api.offered(user)) for user in ("shy", "leaver", "kept")) == {1: 1, 2: 1, 0: 1}
-    assert (count_rows(site, impressions), count_rows(site, events)) == (1, 2)
+    assert (site.count_rows(impressions), site.count_rows(events)) == (1, 2)
 
 
 def test_old_impressions_and_events_are_deleted(site, monkeypatch):
@@ -217,10 +211,10 @@ def test_old_impressions_and_events_are_deleted(site, monkeypatch):
     monkeypatch.setattr(clock, "now", lambda: later)
     with Database(site.url) as database:
         prune_engagement(database, 11)
-    assert (count_rows(site, impressions), count_rows(site, events)) == (1, 1)
+    assert (site.count_rows(impressions), site.count_rows(events)) == (1, 1)
     monkeypatch.setenv("THREADLIFT_RETENTION_DAYS", "9")
     assert site.api.offered("v") == []
-    eventually(lambda: count_rows(site, impressions) == count_rows(site, events) == 0)
+    eventually(lambda: site.count_rows(impressions) == site.count_rows(events) == 0)
 
 
 def test_an_admin_chooses_the_default(site):

@@ -13,6 +13,7 @@ import pytest
 
 from app import limits
 from app.api import live
+from app.store.database import WAIT_SECONDS, Database
 from tests.conftest import ROOT, scratch_database, server_connection
 from tests.sites import TOKEN_SECRET, Client, eventually, free_port, post, token
 
@@ -108,6 +109,19 @@ def test_an_outage_stops_writes_then_sidebars_and_mends_itself(open_site, monkey
         eventually(lambda: api.get("/sidebar/u1").status_code == api.get("/readyz").status_code == 503)
         server.exec_driver_sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
         eventually(lambda: api.get("/sidebar/u1").status_code == 200)
+        assert api.add(post("new", "a", 50))["accepted"] == 1
+
+
+def test_a_stalled_writer_fails_writes_and_stops_no_sidebar(open_site, monkeypatch):
+    monkeypatch.setattr(live, "STALE_SECONDS", 1.5)
+    with scratch_database("postgres") as url, open_site(url) as site, Database(url) as database:
+        site.load(POSTS)
+        api = site.api
+        with monkeypatch.context() as patch, ThreadPoolExecutor(40) as pool, database.write():
+            patch.setitem(WAIT_SECONDS, "postgresql", 2.5)
+            replies = pool.map(lambda n: api.patch(f"/threads/{n}", json={"state": "closed"}), range(40))
+            assert {reply.status_code for reply in replies} == {503}
+            assert api.get("/sidebar/u1").status_code == api.get("/admin/models").status_code == 200
         assert api.add(post("new", "a", 50))["accepted"] == 1
 
 

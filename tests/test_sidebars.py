@@ -153,7 +153,12 @@ def test_processes_that_followed_random_changes_agree_with_a_fresh_one(site):
     with site.server() as other:
         for step in range(120):
             thread, user, post_id = rng.choice(threads), rng.choice(members), rng.randrange(70)
-            new = {"post_id": post_id, "thread_id": thread, "user_id": user, "created_at": at(rng.randrange(40) * DAY)}
+            new = {
+                "post_id": post_id,
+                "thread_id": thread,
+                "user_id": user,
+                "created_at": at(rng.randrange(40) * 1.0000001234 * DAY),
+            }
             rng.choice([site.api, other]).ok(
                 *rng.choice(
                     [("POST", "/posts", [{**new, "title": f"Title {step % 7}"}])] * 8
@@ -186,12 +191,26 @@ def test_large_imports_in_any_order_reach_a_running_server(site):
         eventually(lambda expected=expected: rankings(api, members) == expected)
 
 
-def test_a_process_that_has_missed_changes_loads_afresh(api, site):
+@pytest.mark.parametrize("fault", ["pruned", "rewound"])
+def test_a_process_that_has_missed_changes_loads_afresh(api, site, fault):
+    api.ok("PUT", "/influencers/a")
+    assert len(api.ok("GET", "/tisa/influencers")) == 1
     with Database(site.url) as database, database.write() as write:
         write.connection.execute(tables.threads.update().where(tables.threads.c.id == "2").values(state="hidden"))
-        write.connection.execute(tables.site.update().values(last_change=write.number + 1))
+        write.connection.execute(tables.influencers.delete())
+        write.connection.execute(
+            tables.site.update().values(last_change=write.number + 1)
+            if fault == "pruned"
+            else tables.changes.update().values(token=0)
+        )
     eventually(lambda: (reply := api.get("/sidebar/v")).is_success and len(reply.json()["threads"]) == 2)
-    assert offered_by_all(api, "v") == {"1", "3"}
+    assert (offered_by_all(api, "v"), api.ok("GET", "/tisa/influencers")) == ({"1", "3"}, [])
+
+
+def test_an_erased_members_edges_leave_a_running_process(api):
+    assert api.sidebar("v", algorithm="tabi")["algorithm"] == "tabi"
+    api.ok("DELETE", "/users/a")
+    eventually(lambda: api.sidebar("v", algorithm="tabi")["algorithm"] == "latest")
 
 
 def test_the_directory_equals_a_dictionary():

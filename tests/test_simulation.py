@@ -48,7 +48,7 @@ def fast_runs(weights, visits, boost, reading, shown, runs):
     statuses[0, 0, list(shown)] = SHOWN
     schedule = make_schedule(np.array(visits, float), boost, 1, len(visits), reading == "same_slot")
     worlds = make_worlds(len(scenario.content), 1, len(visits))
-    return new_participants(worlds, 1, schedule, scenario.pull, scenario.opening, statuses, runs)[:, 0]
+    return new_participants(worlds, 1, schedule, scenario.pull, scenario.opening, statuses, np.arange(runs))[:, 0]
 
 
 def agree(one, other):

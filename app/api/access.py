@@ -10,7 +10,7 @@ from fastapi.security import HTTPBearer
 from app.api.live import Live
 from app.errors import UserError
 from app.roles import Role
-from app.store.database import UNAVAILABLE
+from app.store.database import UNAVAILABLE, UnavailableError
 from app.store.keys import digest
 from app.tokens import Token, read_token
 
@@ -31,7 +31,7 @@ class Caller(NamedTuple):
 async def current_live(request: Request) -> Live:
     live: Live = request.scope["state"]["live"]
     if not live.is_current:
-        raise HTTPException(503, "The database has been out of reach for too long.", {"Retry-After": "1"})
+        raise UnavailableError("This process is not up to date with the database.")
     return live
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 import polars as pl
 
-from app.store.database import Database
+from app.store.database import UNAVAILABLE, Database
 from app.store.engagement import IMPRESSION_SCHEMA, add_impressions, prune_engagement
 
 # While the database is out of reach. Sidebars stop soon after, so this is seldom met.
@@ -26,7 +26,7 @@ class ImpressionLog:
         try:
             if batch:
                 await asyncio.to_thread(self._store, batch)
-        except Exception:
+        except UNAVAILABLE:
             self.waiting = (batch + self.waiting)[-MOST_WAITING:]
             raise
 

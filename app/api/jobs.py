@@ -1,7 +1,7 @@
 """Start, follow and cancel jobs. FastAPI runs these routes on threads."""
 
 import asyncio
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from fastapi import APIRouter, Body, Path, Query, Response
 from pydantic import BaseModel, Field
@@ -21,6 +21,7 @@ from app.sidebar.scoring import score_table
 from app.simulation.parameters import Simulation
 from app.simulation.results import result_table
 from app.store.history import forum_key
+from app.store.models import reserve_model
 
 router = APIRouter(tags=["Jobs"])
 
@@ -81,6 +82,8 @@ def start_simulation(
     """Estimate what each way of filling sidebars would add, under the TABI paper's posting model."""
     with live.database.read() as connection:
         simulation = simulate.resolve(connection, simulation or Simulation())
+    with live.database.write() as write:
+        reserve_model(write, cast(int, simulation.model))
     return Started(job_id=live.jobs.submit("simulation", simulation.model_dump()))
 
 

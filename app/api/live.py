@@ -6,6 +6,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
@@ -19,9 +20,9 @@ from app.api.roster import Roster
 from app.jobs.queue import Jobs
 from app.settings import Settings
 from app.sidebar.warming import warm_up
-from app.store.database import UNAVAILABLE, Database, Write
+from app.store.database import UNAVAILABLE, WAIT_SECONDS, Database, LogGapError, UnavailableError, Write
 from app.store.models import load_model
-from app.store.replica import LogGapError, Replica
+from app.store.replica import Replica
 from app.store.site import GENERATED, read_fact
 from app.tisa import quotes
 
@@ -56,6 +57,8 @@ class Live:
         self._synced_at = time.monotonic()
         self._syncing = asyncio.Lock()
         self._stopping = asyncio.Event()
+        # Apart, so that writes which wait for a lock hold up no reading, and no reading holds up the replica.
+        self._writer, self._follower = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
 
     @property
     def is_current(self) -> bool:
@@ -75,25 +78,26 @@ class Live:
             with self.database.read() as connection:
                 return query(connection)
 
-        return await asyncio.to_thread(run)
+        async with self._deadline():
+            return await asyncio.to_thread(run)
 
     async def change(self, work: Callable[[Database], Result]) -> Result:
-        result = await asyncio.to_thread(work, self.database)
+        async with self._deadline():
+            result = await asyncio.wrap_future(self._writer.submit(work, self.database))
         await self.sync()
         return result
 
     async def sync(self) -> None:
         """Take in every change that was committed before this call."""
         asked_at = time.monotonic()
-        async with self._syncing:
+        async with self._deadline(), self._syncing:
             if self._synced_at <= asked_at:
                 await self._catch_up()
 
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
         loops = asyncio.gather(
-            self._repeat(self.sync, POLL_SECONDS),
-            self._repeat(self._work_off_backlog, POLL_SECONDS),
+            self._repeat(self._follow, POLL_SECONDS),
             self._repeat(self._switch_model, POLL_SECONDS),
             self._repeat(self.impressions.flush, FLUSH_SECONDS),
             self._repeat(self.impressions.prune, PRUNE_SECONDS),
@@ -106,6 +110,8 @@ class Live:
             await loops
             with suppress(*UNAVAILABLE):
                 await self.impressions.flush()
+            self._writer.shutdown()
+            self._follower.shutdown()
             self.jobs.close()
             self.annex.close()
 
@@ -122,25 +128,44 @@ class Live:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), seconds)
 
-    async def _work_off_backlog(self) -> None:
-        while self.replica.has_backlog and not self._stopping.is_set():
-            async with self._syncing:
-                await self._catch_up(with_backlog=True)
+    @asynccontextmanager
+    async def _deadline(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(WAIT_SECONDS[self.database.engine.name]):
+                yield
+        except TimeoutError:
+            raise UnavailableError("The database hangs, or a writer has stalled with its lock.") from None
 
-    async def _switch_model(self) -> None:
-        if self.replica.active_model != self.replica.state.model.version:
-            model = await asyncio.to_thread(load_model, self.database, self.replica.active_model)
-            await self.sync()  # So that the state has every member whom the model names.
-            self.replica.state.model = model
+    async def _follow(self) -> None:
+        while True:
+            async with self._syncing:
+                try:
+                    await self._catch_up(with_backlog=self.replica.has_backlog)
+                except LogGapError:
+                    await self._load_afresh()
+            if self._stopping.is_set() or not self.replica.has_backlog:
+                return
 
     async def _catch_up(self, *, with_backlog: bool = False) -> None:
         started_at = time.monotonic()
-        try:
-            if update := await asyncio.to_thread(self.replica.read_update, self.database, with_backlog=with_backlog):
-                self.replica.apply(update)
-        except LogGapError:
-            # It can't learn what was hidden, so it stops serving, and its memory goes to the new one.
-            self.replica, self._synced_at = Replica(), -math.inf
-            self.replica = await asyncio.to_thread(Replica.load, self.database)
+        reading = self._follower.submit(self.replica.read_update, self.database, with_backlog=with_backlog)
+        if update := await asyncio.wrap_future(reading):
+            self.replica.apply(update)
         self.replica.tick()
         self._synced_at = started_at
+
+    async def _load_afresh(self) -> None:
+        """The old replica can't learn what was hidden, so it stops serving, and its memory goes to the new one."""
+        logger.warning("Loading the forum afresh", exc_info=True)
+        self.replica, self.roster, self._synced_at = Replica(), Roster(self.database), -math.inf
+        self.replica = await asyncio.to_thread(Replica.load, self.database)
+        await self._catch_up()
+        logger.info("The forum is loaded")
+
+    async def _switch_model(self) -> None:
+        replica = self.replica
+        if replica.needs_model:
+            change = replica.position.change
+            model = await asyncio.to_thread(load_model, self.database, replica.active_model)
+            await self.sync()  # So that the state has every member whom the model names.
+            replica.state.model, replica.model_read_at_change = model, change

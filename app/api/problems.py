@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from app.errors import BusyError, ConflictError, MissingError, UserError
-from app.store.database import UNAVAILABLE
+from app.store.database import UNAVAILABLE, UnavailableError
 
 MEDIA_TYPE = "application/problem+json"
 FAULTS_SHOWN = 20
@@ -92,7 +92,8 @@ def explain(error: Exception) -> Response:
         case UserError():
             return problem({MissingError: 404, ConflictError: 409}.get(type(error), 422), str(error))
     logger.warning("The database failed a request", exc_info=error)
-    return problem(503, "The database can't be reached. Send the request again shortly.", headers={"Retry-After": "1"})
+    cause = error if isinstance(error, UnavailableError) else "The database can't be reached."
+    return problem(503, f"{cause} Send the request again shortly.", headers={"Retry-After": "1"})
 
 
 def failure() -> Response:

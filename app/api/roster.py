@@ -24,7 +24,7 @@ class Roster:
         async with self._reading:
             has_moved = replica.activity_change > self._read_at_change and time.monotonic() > self._good_until
             if has_moved or replica.access_change > self._read_at_change:
-                change, started = replica.change, time.monotonic()
+                change, started = replica.position.change, time.monotonic()
                 self._enrolled = await asyncio.to_thread(self._read)
                 self._read_at_change, self._good_until = change, started + (time.monotonic() - started) / READING_SHARE
             return self._enrolled

@@ -3,11 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from app.charts.style import ACCENT, MUTED, Chart, number, plot, series
+from app.charts.style import ACCENT, MUTED, SERIES, Chart, number, plot, series
 
 Result = dict[str, Any]
 
-ALLOCATIONS = ("tabi", "teabif", "random", "rpa", "none", "upper bound")
+ALLOCATIONS = {
+    "none": MUTED,
+    "random": SERIES[2],
+    "teabif": SERIES[1],
+    "rpa": SERIES[3],
+    "tabi": ACCENT,
+    "upper bound": SERIES[5],
+}
+"""Each with its colour."""
 
 
 def job_charts(kind: str, result: Result) -> list[Chart]:
@@ -51,8 +59,14 @@ def _ranks_chart(result: Result) -> Chart:
         "x": number("rank", "Thread's rank, newest first", **log),
         "y": number("share", "Share of replies", **log),
     }
-    title = f"Replies by thread rank: exponent {result['rank_exponent']:.2f}"
-    return plot(title, rows, mark={"type": "point", "filled": True}, encoding=encoding)
+    points: Chart = {"mark": {"type": "point", "filled": True}}
+    if result["rank_exponent_source"] == "paper":
+        return plot("Too few replies to fit: the exponent is the paper's", rows, **points, encoding=encoding)
+    exponent = result["rank_exponent"]
+    scale = sum(row["share"] for row in rows) / sum(row["rank"] ** exponent for row in rows)
+    ends = [{"rank": row["rank"], "share": scale * row["rank"] ** exponent} for row in (rows[0], rows[-1])]
+    line = {"data": {"values": ends}, "mark": {"type": "line", "color": SERIES[1]}}
+    return plot(f"Replies by thread rank: exponent {exponent:.2f}", rows, layer=[points, line], encoding=encoding)
 
 
 def _outcome_chart(result: Result) -> Chart:
@@ -67,27 +81,36 @@ def _outcome_chart(result: Result) -> Chart:
     }[result["experiment"]]
     measure = "participants" if varied == "slot" else "new_participants"
     points = [
-        {"algorithm": name, varied: setting[varied], measure: row[measure]}
+        {"algorithm": name, varied: setting[varied], measure: row[measure], "error": _half(row["ci95"])}
         for setting in result["settings"]
         for name, row in _figures(setting).items()
     ]
-    names = [name for name in ALLOCATIONS if name in _figures(result)]
+    colours = {name: colour for name, colour in ALLOCATIONS.items() if name in _figures(result)}
     title = measure.replace("_", " ").capitalize()
     encoding = {
         "x": {"field": varied, "type": "ordinal", "sort": None, "title": label, "axis": {"labelAngle": 0}},
         "y": number(measure, title, scale={"zero": varied != "slot"}),
-        "color": series("algorithm", names),
     }
+    colour = {**series("algorithm", []), "scale": {"domain": list(colours), "range": list(colours.values())}}
     if varied == "slot":
-        return plot(title, points, mark={"type": "line", "point": True}, encoding=encoding)
-    return plot(
-        title, points, mark="bar", encoding={**encoding, "xOffset": {"field": "algorithm", "sort": names[::-1]}}
-    )
+        dash = {"condition": {"test": {"field": "algorithm", "equal": "upper bound"}, "value": [3, 5]}, "value": [1, 0]}
+        return plot(title, points, mark="line", encoding={**encoding, "color": colour, "strokeDash": dash})
+    layers = [
+        {"mark": "bar", "encoding": {"color": colour}},
+        {"mark": {"type": "errorbar", "color": "#556"}, "encoding": {"yError": {"field": "error"}}},
+    ]
+    encoding["xOffset"] = {"field": "algorithm", "scale": {"domain": list(colours)}}
+    return plot(f"{title}, with 95% intervals", points, layer=layers, encoding=encoding)
+
+
+def _half(interval: list[float] | None) -> float:
+    return (interval[1] - interval[0]) / 2 if interval else 0
 
 
 def _lift_chart(result: Result) -> Chart:
     rows = [(name, row["lift"]["participants"], row["lift"]["ci95"]) for name, row in _figures(result).items()]
     title = f"Added to no sidebar: {result['threads']} threads, slot {result['slot']}"
+    title += f", {result['visits']} visits" if result["experiment"] == "visits" else ""
     return _bars(title, "Participants, with paired 95% intervals", rows[1:], "tabi")
 
 

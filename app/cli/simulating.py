@@ -9,6 +9,7 @@ from app.charts.jobs import simulation_charts
 from app.cli.terminal import (
     AsJson,
     ChartFile,
+    note,
     open_database,
     optional,
     print_json,
@@ -17,6 +18,7 @@ from app.cli.terminal import (
     say,
     validated,
 )
+from app.errors import UserError
 
 
 def simulate(
@@ -54,11 +56,15 @@ def simulate(
     from app.simulation.parameters import Simulation
     from app.simulation.results import result_table
 
+    if as_csv and as_json:
+        raise UserError("Give either --csv or --json.")
     simulation = validated(Simulation, {name: given[name] for name in Simulation.model_fields})
     check_chart_path(chart)
     with open_database() as database, progress_bars() as progress:
         result = job.simulate(database, simulation, progress)
     save_charts(simulation_charts(result), chart)
+    if not any(row["participants"] for row in result["algorithms"].values()):
+        note("No thread ever began. A graph needs weights for the virtual user, in rows with an empty source.")
     if as_json:
         print_json(result)
     elif as_csv:
@@ -69,7 +75,8 @@ def simulate(
 
 def _print_tables(result: dict[str, Any]) -> None:
     say("Model {model}, forum {forum}: {members:,} members and {edges:,} edges.".format_map(result))
-    say(f"{result['groups']:,} groups of {result['runs']:,} runs; 95% intervals, paired for differences.")
+    scope = "paired for differences" if result["groups"] > 1 else "which hold only for this one group's beginnings"
+    say(f"Groups: {result['groups']:,}. Runs in each: {result['runs']:,}. 95% intervals, {scope}.")
     for setting in result["settings"]:
         say("")
         say(f"{setting['threads']} threads, sidebars in slot {setting['slot']}, visits {setting['visits']}")
@@ -90,11 +97,11 @@ def _print_tables(result: dict[str, Any]) -> None:
 
 
 def _mean(value: float, interval: list[float] | None) -> str:
-    return f"{value:.2f}" + (f" ± {interval[1] - value:.2f}" if interval else "")
+    return f"{value:z.2f}" + (f" ± {interval[1] - value:.2f}" if interval else "")
 
 
 def _difference(difference: dict[str, Any] | None) -> str:
     if difference is None:
         return ""
-    percent = "" if difference["percent"] is None else f" ({difference['percent']:+.1f}%)"
+    percent = "" if difference["percent"] is None else f" ({difference['percent']:+z.1f}%)"
     return _mean(difference["participants"], difference["ci95"]) + percent

@@ -26,7 +26,7 @@ def receive_posts(database: Database, table: Table) -> Report:
     report.take(table)
     with database.write() as write:
         plan = plan_posts(write.connection, table.rows)
-        add_posts(write, plan, is_urgent=True)
+        add_posts(write, plan)
         report.count(plan)
         report.undeclared_forums = undeclared_among(write.connection, report.forum_keys)
     return report
@@ -35,7 +35,7 @@ def receive_posts(database: Database, table: Table) -> Report:
 def store_batch(write: Write, rows: pl.DataFrame, bots: Collection[str], **options: bool) -> Plan:
     """The options are those of `plan_posts`."""
     plan = plan_posts(write.connection, rows, **options)
-    add_posts(write, plan, is_urgent=False)
+    add_posts(write, plan, for_backlog=True)
     if len(plan.conflicts) < len(rows):
         mark_bots(write, bots)
     return plan

@@ -1,9 +1,11 @@
 """Ask what a sidebar would add, under the posting model and a stored influence graph."""
 
 import os
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 from itertools import pairwise
 from math import ceil
 from typing import Any, NamedTuple
@@ -13,17 +15,18 @@ import polars as pl
 from sqlalchemy import Connection, exists, select
 
 from app import clock, limits
-from app.errors import UserError
+from app.arrays import Records
+from app.errors import CancelledError, UserError
 from app.influence.em import Options, learn_edges
-from app.influence.graph import EVERY_FORUM, VIRTUAL_USER
-from app.influence.history import History
+from app.influence.graph import EVERY_FORUM, VIRTUAL_USER, Edges
+from app.influence.history import History, Posts
 from app.progress import Progress, silent
 from app.sidebar.state import id_order
 from app.simulation.groups import Outcome, run_group
 from app.simulation.parameters import Simulation
 from app.simulation.results import summarise
 from app.simulation.scenario import Scenario, build_scenario
-from app.simulation.visits import PAPERS_EXPONENT, fit_ranks, visit_chances
+from app.simulation.visits import PAPERS_EXPONENT, RankFit, fit_ranks, visit_chances
 from app.store.database import Database
 from app.store.forums import list_forums
 from app.store.history import forum_key, read_history, read_members
@@ -66,7 +69,8 @@ def resolve(connection: Connection, simulation: Simulation) -> Simulation:
     return simulation
 
 
-def load(database: Database, simulation: Simulation) -> Loaded:
+def read_inputs(database: Database, simulation: Simulation) -> dict[str, Records]:
+    """All that a simulation takes from the store, as named arrays."""
     with database.read() as connection:
         model, forum = find_model(connection, simulation.model), forum_key(connection, str(simulation.forum))
         until = _micros(model["until"] or model["created_at"]) + clock.SECOND
@@ -76,10 +80,21 @@ def load(database: Database, simulation: Simulation) -> Loaded:
     since = _micros(model["since"]) / clock.SECOND if model["since"] else -np.inf
     posts = history.posts.take(history.thread_forum[history.posts.thread] == forum)
     ranks = fit_ranks(History(posts, history.thread_forum, history.is_person), posts.at >= since)
+    inputs = {"forum": forum, "people": people, **ranks._asdict(), **posts.take(posts.at >= since)._asdict()}
+    chances = [_read_chance(setting, ranks.exponent) for setting in simulation.settings()]
+    for first in set(map(chances.index, chances)):  # Settings with the same visits share a graph.
+        graph = stored or learn_edges(history, since, Options(read_chance=chances[first] or 1))
+        inputs |= {f"{name} {first}": column for name, column in graph._asdict().items()}
+    return {name: np.asarray(value) for name, value in inputs.items()}
+
+
+def prepare(simulation: Simulation, inputs: dict[str, Records]) -> Loaded:
+    posts = Posts(*(inputs[name] for name in Posts._fields))
+    ranks = RankFit(inputs["shares"], float(inputs["exponent"]), bool(inputs["is_fitted"]))
     chances, scenarios = [_read_chance(setting, ranks.exponent) for setting in simulation.settings()], {}
-    for chance in set(chances):
-        graph = stored or learn_edges(history, since, Options(read_chance=chance or 1))
-        scenarios[chance] = build_scenario(graph, forum, posts.take(posts.at >= since), people, ranks)
+    for first in set(map(chances.index, chances)):
+        graph = Edges(*(inputs[f"{name} {first}"] for name in Edges._fields))
+        scenarios[chances[first]] = build_scenario(graph, int(inputs["forum"]), posts, inputs["people"], ranks)
     return Loaded([scenarios[chance] for chance in chances], chances)
 
 
@@ -93,8 +108,8 @@ def split(simulation: Simulation) -> list[Part]:
 def run_part(loaded: Loaded, simulation: Simulation, part: Part, progress: Progress = silent) -> list[Outcome]:
     outcomes: list[Outcome] = []
     for number in range(part.start, part.stop):
-        progress("Simulating", (number - part.start) / (part.stop - part.start))
-        outcomes += run_group(loaded.scenarios[part.setting], simulation.settings()[part.setting], number)
+        report = partial(progress, "Simulating", (number - part.start) / (part.stop - part.start))
+        outcomes += run_group(loaded.scenarios[part.setting], simulation.settings()[part.setting], number, report)
     return outcomes
 
 
@@ -111,12 +126,21 @@ def simulate(database: Database, simulation: Simulation, progress: Progress = si
     progress("Reading the model", 0)
     with database.read() as connection:
         simulation = resolve(connection, simulation)
-    loaded, parts, outcomes = load(database, simulation), split(simulation), []
+    loaded, parts, outcomes = prepare(simulation, read_inputs(database, simulation)), split(simulation), []
     progress("Reading the model", 1)
+    ended = threading.Event()
+
+    def go_on(stage: str, done: float) -> None:
+        if ended.is_set():
+            raise CancelledError
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for found in pool.map(lambda part: run_part(loaded, simulation, part), parts):
-            outcomes.append(found)
-            progress("Simulating", len(outcomes) / len(parts))
+        try:
+            for found in pool.map(lambda part: run_part(loaded, simulation, part, go_on), parts):
+                outcomes.append(found)
+                progress("Simulating", len(outcomes) / len(parts))
+        finally:
+            ended.set()  # Or Ctrl-C would wait for the parts that have begun.
     return conclude(loaded, simulation, outcomes)
 
 

@@ -17,6 +17,7 @@ from app.jobs.queue import APPLICATION, VERSION, Jobs, system_url
 from app.settings import Settings
 from app.store.database import UNAVAILABLE, Database
 from app.store.models import active_version, is_relearning_due
+from app.store.snapshots import drop_snapshots, jobs_with_snapshots
 from app.store.workers import beat, forget_workers, read_beats
 
 BEAT_SECONDS = 1.5
@@ -96,6 +97,7 @@ class Worker:
             self._take_over()
             self._relearn_if_due()
             self._sync_if_due()
+            self._drop_snapshots()
             self._prune()
         except Exception:
             if self._beats:
@@ -140,6 +142,15 @@ class Worker:
             except Exception:
                 logger.warning("Webhooks can't be confirmed", exc_info=True)
                 time.sleep(CONFIRM_RETRY_SECONDS)
+
+    def _drop_snapshots(self) -> None:
+        with self._database.read() as connection:
+            holders = jobs_with_snapshots(connection)
+        if holders:
+            going = DBOS.list_workflows(workflow_ids=holders, status=["ENQUEUED", "PENDING"], load_input=False)
+            if ended := set(holders) - {workflow.workflow_id for workflow in going}:
+                with self._database.write() as write:
+                    drop_snapshots(write, ended)
 
     def _prune(self) -> None:
         if time.monotonic() > self._prune_at:

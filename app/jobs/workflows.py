@@ -10,12 +10,13 @@ from typing import Any, TypeVar
 from dbos import DBOS
 
 from app.discourse.sync import repair
-from app.errors import UserError
+from app.errors import CancelledError, UserError
 from app.jobs import evaluate, learn, simulate
 from app.progress import Progress
 from app.settings import Settings
 from app.simulation.parameters import Simulation
 from app.store.database import UNAVAILABLE, Database
+from app.store.snapshots import shared_snapshot
 
 PARTS_QUEUE = "simulation-part"
 REPORT_SECONDS = 0.5
@@ -39,10 +40,6 @@ Result = TypeVar("Result")
 logger = logging.getLogger("threadlift")
 
 
-class CancelledError(UserError):
-    """Stops the work of a job that was cancelled."""
-
-
 def register(database: Database, settings: Settings) -> None:
     @DBOS.workflow(name="relearn", max_recovery_attempts=RESTARTS)
     def relearn(parameters: Parameters) -> Parameters:
@@ -63,7 +60,9 @@ def register(database: Database, settings: Settings) -> None:
 
     @lru_cache(2)
     def load_once(job_id: str, parameters: str) -> simulate.Loaded:
-        return simulate.load(database, Simulation.model_validate_json(parameters))
+        simulation = Simulation.model_validate_json(parameters)
+        inputs = shared_snapshot(database, job_id, lambda: simulate.read_inputs(database, simulation))
+        return simulate.prepare(simulation, inputs)
 
     def load(job_id: str, simulation: Simulation) -> simulate.Loaded:
         with loading:

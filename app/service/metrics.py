@@ -35,7 +35,7 @@ def request_timer(method: str, route: str, status: int) -> Histogram:
 
 
 class SiteGauges:
-    """They come from the database, so every process gives the same."""
+    """They are of the whole site, so they are not added up over processes."""
 
     def __init__(self, live: Live) -> None:
         self._live = live
@@ -55,7 +55,7 @@ class SiteGauges:
         for name, meaning, value in (
             ("model_version", "The active model, or 0.", model["version"] if model else 0),
             ("model_timestamp_seconds", "When it was made.", made_at),
-            ("newest_post_timestamp_seconds", "Forum time.", self._live.replica.state.now),
+            ("newest_post_timestamp_seconds", "As this process knows it.", self._live.replica.state.now),
             ("workers", "Job workers that are alive.", workers),
             ("jobs_queued", "Jobs that wait for a worker.", self._live.jobs.count_queued()),
             ("unconfirmed_webhooks", "Events that wait for Discourse's API to confirm them.", notices),

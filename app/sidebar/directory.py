@@ -22,7 +22,7 @@ class Directory:
         return key
 
     def update(self, keys: Keys, ids: list[str | None]) -> None:
-        """A key keeps its id, unless it loses it for good."""
+        """A key's id never changes, but to None when its member is erased."""
         self.ids, self._hashes = (grown(array, keys.max(initial=0) + 1) for array in (self.ids, self._hashes))
         self.ids[keys], self._hashes[keys] = ids, np.fromiter(map(hash, ids), np.int64, len(ids))
         if len(self._slots) < 2 * len(self.ids):

@@ -13,6 +13,7 @@ from app.arrays import Floats, Records, inner_kernel
 from app.simulation.pull import Pull, target_at
 
 NEVER = 255
+"""In place of a slot. Slots are bytes, so there are fewer."""
 PLAIN, SHOWN, EXISTING = range(3)
 Statuses = NDArray[np.uint8]
 """By member: whether their sidebar shows the thread, or they are in it already."""
@@ -49,6 +50,7 @@ def make_schedule(visits: Floats, boost: float, first: int, last: int, same_slot
 
 def make_worlds(members: int, count: int, slots: int) -> Worlds:
     times = np.full((members, count, 2), NEVER, np.uint8).view(TIMES)[..., 0]
+    # A member's posting can move earlier once for each slot, and their readiness twice. One more entry is scratch.
     return Worlds(np.ascontiguousarray(times), np.empty(members * (slots + 3) + 1, CHANGE))
 
 
@@ -102,6 +104,7 @@ def post(
     size: int,
 ) -> int:
     """Influence those whom a post moves. Within a slot, members take their turns in order. Returns the log's size."""
+    # Draws are numbered apart from every other post's, and from those of members' visits.
     row, draw = pull.rows[source], (turn + 1) << 32
     for _ in range(row.rounds):
         # Knuth's way to count Poisson hits.

@@ -37,7 +37,7 @@ def allocate_rpa(worlds: Worlds, key: int, schedule: Schedule, pull: Pull, group
             pending = group.pending[thread, member]
             gain = _gain(worlds, thread * samples, samples, key, schedule, pull, statuses[thread], member, pending)
             # The highest of these are a draw without replacement in proportion to gain^(m − 1), which would underflow.
-            gumbel = -np.log(-np.log(uniform(mix(mix(key, -3 - member), thread))))
+            gumbel = -np.log(-np.log(uniform(mix(mix(key, -1 - member), thread))))
             scores[thread] = (threads - 1) * np.log(max(gain, 1e-300)) + gumbel
             if statuses[thread, member] == EXISTING:
                 scores[thread] = -1e300
@@ -99,6 +99,7 @@ def _gain(
     total, before = 0.0, schedule.first - 1
     for sample in range(samples if statuses[member] == PLAIN else 0):
         column, world = start + sample, mix(key, sample)
+        # Moved by an earlier post, which is `pending` likely, or else in this world by a post of the sidebars' slot.
         weight = pending + (worlds.times[member, column].ready == schedule.first)
         if weight:
             size = influence(worlds, column, world, schedule, member, PLAIN, before, 0)

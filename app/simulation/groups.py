@@ -21,21 +21,27 @@ STREAMS = ("first", "runs", "bound", "rpa", "random", "teabif", "tabi")
 BOUND_SAMPLES = 2000
 """Over all groups. Each is a pass over every member, so a group of a large forum takes fewer."""
 BOUND_MEMBERS = 500_000
-FEWEST_OUTCOMES = 20
+LONE_BATCHES = 20
+THREADS_AT_A_TIME = 500_000
 
 
-def run_group(scenario: Scenario, setting: Simulation, number: int) -> Iterator[Outcome]:
-    """It depends only on the seed and the group's number. A lone group's runs come in batches, to give an interval."""
+def run_group(
+    scenario: Scenario, setting: Simulation, number: int, pause: Callable[[], None] = lambda: None
+) -> Iterator[Outcome]:
+    """It depends only on the seed and the group's number. A lone group's runs come in batches, to give an interval.
+
+    `pause` is called between steps, and may raise to stop the work.
+    """
     seeds = np.random.default_rng([setting.seed, number]).integers(2**63, size=len(STREAMS))
     keys = dict(zip(STREAMS, seeds.tolist(), strict=True))
     visits, same_slot = visit_chances(setting, scenario.ranks.exponent), setting.reading == "same_slot"
-    past = make_schedule(visits, 0, 1, setting.slot - 1, same_slot)
+    beginning = make_schedule(visits, 0, 1, setting.slot - 1, same_slot)
     future = make_schedule(visits, setting.boost, setting.slot, setting.slots, same_slot)
     graph, pull, content, size = scenario.graph, scenario.pull, scenario.content, setting.sidebar_size
     worlds = make_worlds(len(content), 1, setting.slots)
 
     statuses, pending = first_participants(
-        worlds, keys["first"], past, pull, graph.outgoing, content, scenario.opening, setting.threads
+        worlds, keys["first"], beginning, pull, graph.outgoing, content, scenario.opening, setting.threads
     )
     group = Group(statuses, pending, pull_by_thread(pending))
     allocators: dict[str, Callable[[], Statuses]] = {
@@ -54,13 +60,17 @@ def run_group(scenario: Scenario, setting: Simulation, number: int) -> Iterator[
     }
     names = [name for name in setting.algorithms if name != "rpa" or number < setting.rpa_groups]
     allocations = np.stack([allocators[name]() for name in names])
-    totals = new_participants(worlds, keys["runs"], future, pull, group.past, allocations, setting.runs)
+    totals = np.zeros((setting.runs, len(names)), np.int64)
+    for some in np.array_split(np.arange(setting.runs), ceil(setting.runs * setting.threads / THREADS_AT_A_TIME)):
+        pause()
+        totals[some] = new_participants(worlds, keys["runs"], future, pull, group.past, allocations, some)
 
-    batches = min(FEWEST_OUTCOMES, setting.runs) if setting.groups == 1 else 1
+    batches = min(LONE_BATCHES, setting.runs) if setting.groups == 1 else 1
     samples = min(ceil(BOUND_SAMPLES / (setting.groups * batches)), ceil(BOUND_MEMBERS / len(content)), 100)
     for batch, runs in enumerate(np.array_split(totals, batches)):
         outcome = dict(zip(names, runs.mean(axis=0).tolist(), strict=True))
         if not same_slot:
+            pause()
             sampled = make_worlds(len(content), samples, setting.slots)
             lift = greatest_lift(sampled, keys["bound"] ^ batch, future, pull, group, size)
             outcome["upper_bound"] = outcome["none"] + lift

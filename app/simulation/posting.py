@@ -65,12 +65,12 @@ def first_participants(
 
 @long_kernel
 def new_participants(
-    worlds: Worlds, key: int, schedule: Schedule, pull: Pull, past: Pull, allocations: Statuses, runs: int
+    worlds: Worlds, key: int, schedule: Schedule, pull: Pull, past: Pull, allocations: Statuses, runs: Ints
 ) -> Ints:
-    """Algorithm 4: the new participants of all threads, by run and allocation."""
-    totals = np.zeros((runs, len(allocations)), np.int64)
+    """Algorithm 4: the new participants of all threads, by allocation, in the runs with those numbers."""
+    totals = np.zeros((len(runs), len(allocations)), np.int64)
     for thread in range(len(past.rows)):
-        _run_thread(worlds, mix(key, thread), schedule, pull, past, allocations, thread, totals)
+        _run_thread(worlds, mix(key, thread), schedule, pull, past, allocations, thread, runs, totals)
     return totals
 
 
@@ -83,11 +83,12 @@ def _run_thread(
     past: Pull,
     allocations: Statuses,
     thread: int,
+    runs: Ints,
     totals: Ints,
 ) -> None:
-    for run in range(len(totals)):
+    for row, run in enumerate(runs):
         world = mix(key, run)
         for allocation in range(len(allocations)):
             size, added = unfold(worlds, 0, world, schedule, pull, allocations[allocation, thread], past, thread)
-            totals[run, allocation] += added
+            totals[row, allocation] += added
             undo(worlds, 0, size)

@@ -48,7 +48,12 @@ def result_table(result: dict[str, Any]) -> pl.DataFrame:
         bound = {"upper_bound": setting["upper_bound"]} if setting["upper_bound"] else {}
         for name, figures in {**setting["algorithms"], **bound}.items():
             row = {varied: setting[varied] for varied, _ in EXPERIMENTS.values()}
-            row.update(visits=str(row["visits"]), algorithm=name, participants=figures["participants"])
+            row.update(
+                visits=str(row["visits"]),
+                algorithm=name,
+                groups=figures["groups"],
+                participants=figures["participants"],
+            )
             row.update(_columns("new_participants", figures["new_participants"], figures["ci95"]))
             for part in ("lift", "tabi_lead"):
                 difference = figures[part] or {}
@@ -70,6 +75,7 @@ def _summarise_setting(setting: Simulation, scenario: Scenario, outcomes: Sequen
         # By its lift, which is fair to RPA in its fewer groups.
         mean = baseline + _mean(frame[name] - frame["none"])
         return {
+            "groups": min(frame[name].count(), setting.groups),
             "new_participants": mean,
             "participants": existing + mean,
             "ci95": _interval(mean, frame[name]),

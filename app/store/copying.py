@@ -12,10 +12,10 @@ from app.errors import UserError
 from app.progress import Progress
 from app.store.bulk import POLARS_TYPES, insert_frame
 from app.store.database import Database, describe_url, parse_url
-from app.store.tables import api_keys, changes, members, metadata, sessions, site, threads, workers
+from app.store.tables import api_keys, changes, members, metadata, sessions, site, snapshots, threads, workers
 
 BATCH = 100_000
-TRANSIENT = (changes, sessions, workers)
+TRANSIENT = (changes, sessions, snapshots, workers)
 
 
 def back_up(url: str, path: Path, progress: Progress) -> tuple[str, int]:

@@ -4,16 +4,17 @@ Every write first locks the one row of `site`. Writers therefore commit in the o
 both databases, and what a writer has read stays true until it commits.
 """
 
+import secrets
 import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
@@ -22,8 +23,21 @@ from app.store.schema import migrate
 from app.store.tables import changes, site
 
 CHANGES_KEPT = 10_000
-SQLITE_WAIT_SECONDS = 300
-UNAVAILABLE = (OperationalError, PoolTimeoutError)
+WAIT_SECONDS = {"sqlite": 300, "postgresql": 20}
+"""How long a request waits for the database."""
+# So that a writer which has stalled, or whose machine has gone, gives up the lock.
+WRITER_LIMITS = {
+    "idle_in_transaction_session_timeout": "60s",
+    "tcp_keepalives_idle": "30",
+    "tcp_keepalives_interval": "3",
+}
+
+
+class UnavailableError(Exception):
+    """The database hangs, or this process has lost track of it."""
+
+
+UNAVAILABLE = (OperationalError, PoolTimeoutError, UnavailableError)
 """The errors of a database that is down, full or overloaded."""
 
 
@@ -32,13 +46,15 @@ class Touched:
     """What a write changed. Followers read those rows again, so following twice is harmless."""
 
     threads: set[int] = field(default_factory=set)
-    unhurried: set[int] = field(default_factory=set)
+    for_backlog: set[int] = field(default_factory=set)
     """Threads that a follower may take its time over, if they are many, since nothing in them has to be taken down."""
     members: set[int] = field(default_factory=set)
     marks: set[int] = field(default_factory=set)
     """By member."""
     access: bool = False
     """Forums, keys, enrolments, experiments or the default algorithm."""
+    edges: bool = False
+    """Of the kept models, by an erasure."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,17 @@ class Write:
     """Its place in the log."""
 
 
+class Position(NamedTuple):
+    """An entry of the log."""
+
+    change: int = 0
+    token: int | None = None
+
+
+class LogGapError(UnavailableError):
+    """The log no longer holds the changes that a follower has missed, or has been rewound."""
+
+
 class Database:
     def __init__(self, url: str) -> None:
         self.engine = _create_engine(parse_url(url))
@@ -57,6 +84,8 @@ class Database:
         # A process holds this while it waits for SQLite's lock, so that an import can't take every turn.
         is_sqlite = self.engine.name == "sqlite"
         self._turnstile = FileLock(f"{self.engine.url.database}-turn") if is_sqlite else nullcontext()
+        limits = [] if is_sqlite else [func.set_config(*limit, True) for limit in WRITER_LIMITS.items()]
+        self._locking = site.update().values(last_change=site.c.last_change + 1).returning(site.c.last_change, *limits)
         try:
             migrate(self.engine)
         except BaseException:
@@ -80,7 +109,7 @@ class Database:
                 # Writers wait while this does, so it doesn't outwait a long reader.
                 cursor.execute("PRAGMA busy_timeout = 2000")
                 cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-                cursor.execute(f"PRAGMA busy_timeout = {1000 * SQLITE_WAIT_SECONDS}")
+                cursor.execute(f"PRAGMA busy_timeout = {1000 * WAIT_SECONDS['sqlite']}")
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -93,30 +122,32 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Write]:
         with self._write_lock, self.engine.begin() as connection:
-            locking = site.update().values(last_change=site.c.last_change + 1).returning(site.c.last_change)
             with self._turnstile:
-                number = connection.execute(locking).scalar_one()
+                number = connection.execute(self._locking).scalar_one()
             touched = Touched()
             yield Write(connection, touched, number)
             entry = {name: list(value) if isinstance(value, set) else value for name, value in vars(touched).items()}
-            connection.execute(changes.insert(), {"number": number, "touched": entry})
-            if touched.threads or touched.members or touched.unhurried:
+            connection.execute(changes.insert(), {"number": number, "token": secrets.randbits(63), "touched": entry})
+            if touched.threads or touched.members or touched.for_backlog:
                 connection.execute(site.update().values(revision=number))
             if number % 100 == 0:
                 connection.execute(changes.delete().where(changes.c.number <= number - CHANGES_KEPT))
 
 
-def touched_between(connection: Connection, after: int, up_to: int) -> Touched | None:
-    """All that those changes touched, or None if the log no longer holds them."""
-    entries = connection.scalars(select(changes.c.touched).where(changes.c.number > after)).all()
-    if len(entries) != up_to - after:
-        return None
+def touched_between(connection: Connection, after: Position, up_to: Position) -> Touched:
+    """All that those changes touched."""
+    rows = connection.execute(select(changes).where(changes.c.number >= after.change)).all()
+    entries = [row.touched for row in rows if row.number > after.change]
+    token = next((row.token for row in rows if row.number == after.change), None)
+    if token != after.token or len(entries) != up_to.change - after.change:
+        raise LogGapError("This process has lost its place in the change log.")
     return Touched(
         threads={key for entry in entries for key in entry["threads"]},
-        unhurried={key for entry in entries for key in entry["unhurried"]},
+        for_backlog={key for entry in entries for key in entry["for_backlog"]},
         members={key for entry in entries for key in entry["members"]},
         marks={key for entry in entries for key in entry["marks"]},
         access=any(entry["access"] for entry in entries),
+        edges=any(entry["edges"] for entry in entries),
     )
 
 
@@ -143,12 +174,16 @@ def _create_engine(url: URL) -> Engine:
     if url.get_backend_name() == "postgresql":
         # A prepared statement's general plan is slow for long lists of ids.
         options = {"prepare_threshold": None, "connect_timeout": 5, "client_encoding": "utf8"}
+        # Or a connection to a server that has gone would hang for hours.
+        options |= {"keepalives_idle": 10, "keepalives_interval": 2, "tcp_user_timeout": 30_000}
         return create_engine(url, connect_args=options, pool_pre_ping=True, hide_parameters=True)
 
     path = Path(url.database or "")
     if not path.exists():
         path.touch(mode=0o600)
-    engine = create_engine(url, connect_args={"timeout": SQLITE_WAIT_SECONDS}, hide_parameters=True, pool_use_lifo=True)
+    engine = create_engine(
+        url, connect_args={"timeout": WAIT_SECONDS["sqlite"]}, hide_parameters=True, pool_use_lifo=True
+    )
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, record: object) -> None:

@@ -100,11 +100,12 @@ def erase_members(write: Write, ids: Collection[str]) -> None:
     connection.execute(erased_members.insert(), [{"digest": digest} for digest in erasure_digests(connection, keys)])
     connection.execute(members.update().where(theirs(members.c.key)).values(id=None, name=None))
     connection.execute(post_edits.update().where(theirs(post_edits.c.member)).values(member=GUEST))
-    connection.execute(edges.delete().where(theirs(edges.c.source) | theirs(edges.c.target)))
+    cutting = edges.delete().where(theirs(edges.c.source) | theirs(edges.c.target))
+    write.touched.edges |= connection.execute(cutting).rowcount > 0
     for table in (marks, events, impressions, subjects, influencers, follower_days):
         connection.execute(table.delete().where(theirs(table.c.member)))
     disowned = posts.update().where(theirs(posts.c.member)).values(member=GUEST).returning(posts.c.thread)
-    write.touched.unhurried.update(connection.scalars(disowned))
+    write.touched.for_backlog.update(connection.scalars(disowned))
     write.touched.members.update(keys.values())
     write.touched.marks.update(keys.values())
     write.touched.access = True

@@ -78,7 +78,8 @@ def read_clicks(connection: Connection, since: int) -> pl.DataFrame:
 
 
 def read_marks(connection: Connection, *conditions: ColumnElement[bool]) -> pl.DataFrame:
-    return read_frame(connection, select(marks).where(*conditions)).with_columns(pl.col("until") / clock.SECOND)
+    rows = read_frame(connection, select(marks).where(*conditions))
+    return rows.with_columns(until=rows["until"].to_numpy() / clock.SECOND)  # As posts' times are, to the last bit.
 
 
 def read_shown(connection: Connection, after: int, up_to: int) -> Shown | None:

@@ -58,8 +58,9 @@ def _in_order(connection: Connection, frame: pl.DataFrame, conditions: Sequence[
         tied = tied.sort(at, thread, id_order(pl.col("id")), "id").drop("id")
         frame = frame.filter(~at.is_in(tied_times.implode())).merge_sorted(tied, "created_at")
 
-    keys, authors, seconds = (column.to_numpy(writable=True) for column in frame.with_columns(at / SECOND))
-    return Posts(keys, authors, seconds, mark_firsts(keys, authors))
+    keys, authors, micros = (column.to_numpy(writable=True) for column in frame)
+    # Polars' division rounds differently in a frame of one row, and processes must agree.
+    return Posts(keys, authors, micros / SECOND, mark_firsts(keys, authors))
 
 
 def read_history(connection: Connection, *, forum: str | None = None, until: int | None = None) -> History:

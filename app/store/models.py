@@ -20,6 +20,7 @@ from app.store.history import IS_PERSON
 from app.store.tables import edges, forums, members, models, posts, site, threads
 
 MODELS_KEPT = 5
+RESERVED_DAYS = 2
 BATCH = 50_000
 
 
@@ -84,6 +85,11 @@ def complete_model(
 def activate_model(write: Write, version: int, *, pinned: bool = True) -> None:
     find_model(write.connection, version)
     write.connection.execute(site.update().values(active_model=version, model_pinned=pinned))
+
+
+def reserve_model(write: Write, version: int) -> None:
+    until = clock.now() + RESERVED_DAYS * clock.DAY
+    write.connection.execute(models.update().where(models.c.version == version).values(reserved_until=until))
 
 
 def list_models(connection: Connection) -> list[ModelListing]:
@@ -172,11 +178,12 @@ def read_named_edges(connection: Connection, version: int) -> pl.DataFrame:
 
 
 def _prune(database: Database) -> None:
-    """Delete all but the newest models, and what interrupted runs left behind."""
+    """Delete all but the newest and the reserved models, and what interrupted runs left behind."""
     newest = select(models.c.version).where(models.c.complete).order_by(models.c.version.desc()).limit(MODELS_KEPT)
     stale = select(models.c.version).where(
         models.c.version.not_in(newest),
         models.c.version != select(site.c.active_model).scalar_subquery(),
+        func.coalesce(models.c.reserved_until, 0) < clock.now(),
         models.c.complete | (models.c.created_at < clock.now() - clock.DAY),
     )
     with database.write() as write:

@@ -126,7 +126,7 @@ def plan_posts(
     )
 
 
-def add_posts(write: Write, plan: Plan, *, is_urgent: bool) -> None:
+def add_posts(write: Write, plan: Plan, *, for_backlog: bool = False) -> None:
     insert_new(write, forums, plan.forums)
     save_updated(write, members, plan.members, ["name"])
     save_updated(write, threads, plan.threads, THREAD_COLUMNS)
@@ -138,7 +138,7 @@ def add_posts(write: Write, plan: Plan, *, is_urgent: bool) -> None:
         write.connection.execute(posts.update().where(posts.c.id == bindparam("post_id")), revised)
         write.touched.threads.update(plan.revisions["thread"], plan.revisions["known_thread"])
     write.touched.threads.update(plan.threads.filter("changed", ~pl.col("is_new"))["key"])
-    (write.touched.threads if is_urgent else write.touched.unhurried).update(plan.posts["thread"].unique())
+    (write.touched.for_backlog if for_backlog else write.touched.threads).update(plan.posts["thread"].unique())
 
 
 def count_shifted(connection: Connection, batch: pl.DataFrame) -> int:

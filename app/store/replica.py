@@ -22,7 +22,7 @@ from app.sidebar.ledger import held_since, whole_threads
 from app.sidebar.shown import Shown, extend_log
 from app.sidebar.state import Forum, ForumState
 from app.store.bulk import among
-from app.store.database import Database, touched_between
+from app.store.database import Database, Position, touched_between
 from app.store.engagement import read_marks, read_shown
 from app.store.experiments import read_running
 from app.store.history import (
@@ -36,12 +36,14 @@ from app.store.history import (
 from app.store.keys import roles_by_digest
 from app.store.models import load_model
 from app.store.site import read_default_algorithm
-from app.store.tables import forums, marks, members, posts, site
+from app.store.tables import changes, forums, marks, members, posts, site
 from app.store.usage import NO_EXPERIMENT
 
 ROWS_AT_A_TIME = 50_000
 BACKLOG_STEP = 1000
-POSITION = select(site.c.last_change, site.c.last_impression, site.c.active_model)
+LATEST = select(site.c.last_change, changes.c.token, site.c.last_impression, site.c.active_model).outerjoin_from(
+    site, changes, changes.c.number == site.c.last_change
+)
 
 
 class Access(NamedTuple):
@@ -55,19 +57,16 @@ class Access(NamedTuple):
 class Update:
     """Each part is None where nothing changed."""
 
-    change: int
+    position: Position
     model_version: int | None
     backlog: Keys
-    held_since: float
+    since: float
+    erased_edges: bool = False
     access: Access | None = None
     members: pl.DataFrame | None = None
     threads: tuple[pl.DataFrame, Posts] | None = None
     marks: tuple[set[int], pl.DataFrame] | None = None
     shown: Shown | None = None
-
-
-class LogGapError(Exception):
-    """The log no longer holds the changes that a replica has missed."""
 
 
 class Replica:
@@ -77,25 +76,32 @@ class Replica:
         """By the digest of each key."""
         self.algorithm = DEFAULT_ALGORITHM
         self.experiment: Split | None = None
-        self.change = 0
+        self.position = Position()
         self.access_change = self.activity_change = 0
         """The last changes to the `Access`, and to anything that members do."""
         self.active_model: int | None = None
         """The version that `state` should have."""
+        self.edges_change = self.model_read_at_change = 0
         self._backlog = NO_KEYS
         """Threads that are still to be read again."""
-        self._held_since = held_since(0)
+        self._since = held_since(0)
+        """It holds the threads with a post since then, once the backlog is read."""
 
     @property
     def has_backlog(self) -> bool:
-        return len(self._backlog) > 0 or held_since(self.state.now) != self._held_since
+        """Also if forum time has moved so far that other threads are to be held. Reading the backlog adds those."""
+        return len(self._backlog) > 0 or held_since(self.state.now) != self._since
+
+    @property
+    def needs_model(self) -> bool:
+        return self.active_model != self.state.model.version or self.edges_change > self.model_read_at_change
 
     @classmethod
     def load(cls, database: Database) -> Self:
         replica = cls()
         state = replica.state
         with database.read() as connection, ThreadPoolExecutor(1) as pool:
-            change, last_impression, version = connection.execute(POSITION).one()
+            change, token, last_impression, version = connection.execute(LATEST).one()
             model, since = pool.submit(load_model, database, version), _read_held_since(connection)
             # The second thread takes in each part while the next is read. The highest keys come first, to size arrays.
             applying = [
@@ -110,7 +116,7 @@ class Replica:
                 rows = read_threads(connection, keys[start : start + ROWS_AT_A_TIME].tolist())
                 applying.append(pool.submit(state.set_threads, rows))
                 deleted += rows.filter("deleted")["key"].to_list()
-            update = Update(change, version, NO_KEYS, since, _read_access(connection))
+            update = Update(Position(change, token), version, NO_KEYS, since, access=_read_access(connection))
             update.marks, update.shown = (set(), read_marks(connection)), read_shown(connection, 0, last_impression)
         for part in applying:
             part.result()
@@ -123,19 +129,24 @@ class Replica:
 
     def read_update(self, database: Database, *, with_backlog: bool = False) -> Update | None:
         with database.read() as connection:
-            change, last_impression, version = connection.execute(POSITION).one()
-            if change == self.change and not with_backlog:
+            change, token, last_impression, version = connection.execute(LATEST).one()
+            position = Position(change, token)
+            if position == self.position and not with_backlog:
                 return None
-            touched = touched_between(connection, self.change, change)
-            if touched is None:
-                raise LogGapError
-            update = Update(change, version, self._backlog, self._held_since)
-            if len(touched.unhurried) <= BACKLOG_STEP:
-                touched.threads |= touched.unhurried
+            touched = touched_between(connection, self.position, position)
+            backlog, since = self._backlog, self._since
+            if len(touched.for_backlog) <= BACKLOG_STEP:
+                touched.threads |= touched.for_backlog
             else:
-                update.backlog = np.union1d(update.backlog, np.fromiter(touched.unhurried, np.int32))
+                backlog = np.union1d(backlog, np.fromiter(touched.for_backlog, np.int32))
             if with_backlog:
-                touched.threads.update(self._take_backlog(connection, update))
+                if (since := _read_held_since(connection)) != self._since:
+                    span = sorted(map(_micros, (since, self._since)))
+                    backlog = np.union1d(backlog, threads_posted_in(connection, *span))
+                # The highest keys are mostly the newest threads, which sidebars need first.
+                touched.threads.update(backlog[-BACKLOG_STEP:].tolist())
+                backlog = backlog[:-BACKLOG_STEP]
+            update = Update(position, version, backlog, since, touched.edges)
             if touched.access:
                 update.access = _read_access(connection)
             new_or_changed = members.c.key >= self.state.next_member
@@ -144,7 +155,7 @@ class Replica:
             if connection.scalar(select(members.c.key).where(new_or_changed).limit(1)):
                 update.members = read_members(connection, new_or_changed)
             if touched.threads:
-                update.threads = self._read_threads(connection, sorted(touched.threads), update.held_since)
+                update.threads = self._read_threads(connection, sorted(touched.threads), update.since)
             if touched.marks:
                 update.marks = (touched.marks, read_marks(connection, among(connection, marks.c.member, touched.marks)))
             if last_impression > self.state.shown.newest:
@@ -152,13 +163,15 @@ class Replica:
             return update
 
     def apply(self, update: Update) -> None:
-        state = self.state
+        state, change = self.state, update.position.change
         if update.access is not None:
             state.set_forums(update.access.forums)
             _, self.roles, self.algorithm, self.experiment = update.access
-            self.access_change = update.change
+            self.access_change = change
         if update.threads is not None or update.marks is not None:
-            self.activity_change = update.change
+            self.activity_change = change
+        if update.erased_edges:
+            self.edges_change = change
         if update.members is not None:
             state.set_members(update.members)
         if update.threads is not None:
@@ -169,8 +182,8 @@ class Replica:
             state.set_marks(*update.marks)
         if update.shown is not None:
             state.shown = extend_log(state.shown, update.shown)
-        self.change, self.active_model = update.change, update.model_version
-        self._backlog, self._held_since = update.backlog, update.held_since
+        self.position, self.active_model = update.position, update.model_version
+        self._backlog, self._since = update.backlog, update.since
         self.tick()
 
     def assign(self, user: str, named: str | None) -> tuple[str, int]:
@@ -184,16 +197,8 @@ class Replica:
         self.state.real_now = clock.now() / clock.SECOND
         self.state.now = min(self.state.ledger.newest_post_at, self.state.real_now)
 
-    def _take_backlog(self, connection: Connection, update: Update) -> list[int]:
-        update.held_since = _read_held_since(connection)
-        if update.held_since != self._held_since:
-            span = sorted(map(_micros, (update.held_since, self._held_since)))
-            update.backlog = np.union1d(update.backlog, threads_posted_in(connection, *span))
-        step, update.backlog = np.split(update.backlog, [BACKLOG_STEP])
-        return list(step.tolist())
-
     def _read_threads(self, connection: Connection, keys: list[int], since: float) -> tuple[pl.DataFrame, Posts]:
-        """Those that are held, or are to be."""
+        """Their rows and posts. A thread that is too old or deleted has no posts, and no row unless it is held now."""
         rows, found = read_threads(connection, keys), read_posts(connection, among(connection, posts.c.thread, keys))
         listed, known = rows["key"].to_numpy(), self.state.ledger.activity.threads
         found = whole_threads(found.take(~np.isin(found.thread, listed[rows["deleted"].to_numpy()])), since)
@@ -202,6 +207,7 @@ class Replica:
 
 
 def _read_held_since(connection: Connection) -> float:
+    """By the forum time that `tick` gives once the backlog is read."""
     return held_since(min(newest_post_at(connection), clock.now()) / clock.SECOND)
 
 

@@ -33,6 +33,7 @@ changes = Table(
     "changes",
     metadata,
     Column("number", BigInteger, primary_key=True, autoincrement=False),
+    Column("token", BigInteger, nullable=False),  # Random, since a database that is rewound gives a number twice.
     Column("touched", JSON, nullable=False),
 )
 
@@ -113,6 +114,7 @@ models = Table(
     Column("version", Integer, primary_key=True, autoincrement=False),
     Column("created_at", BigInteger, nullable=False),
     Column("complete", Boolean, nullable=False),
+    Column("reserved_until", BigInteger),  # For a job that is yet to read it.
     Column("revision", BigInteger, nullable=False),
     Column("threads", Integer, nullable=False),  # How many the site had.
     Column("summary", JSON, nullable=False),
@@ -235,6 +237,10 @@ follower_days = Table(
     Column("followers", BigInteger, nullable=False),
     Column("posts", BigInteger),
     Column("ads", BigInteger),
+)
+
+snapshots = Table(
+    "snapshots", metadata, Column("job", ID, primary_key=True), Column("arrays", LargeBinary, nullable=False)
 )
 
 workers = Table("workers", metadata, Column("id", ID, primary_key=True), Column("seen_at", BigInteger, nullable=False))

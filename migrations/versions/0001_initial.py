@@ -26,6 +26,7 @@ def upgrade() -> None:
     op.create_table(
         "changes",
         sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("token", sa.BigInteger(), nullable=False),
         sa.Column("touched", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("number"),
     )
@@ -138,6 +139,7 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("complete", sa.Boolean(), nullable=False),
+        sa.Column("reserved_until", sa.BigInteger()),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("threads", sa.Integer(), nullable=False),
         sa.Column("summary", sa.JSON(), nullable=False),
@@ -193,6 +195,12 @@ def upgrade() -> None:
         sa.Column("algorithm", sa.Text()),
         sa.Column("secret", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "snapshots",
+        sa.Column("job", ID, nullable=False),
+        sa.Column("arrays", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("job"),
     )
     op.create_table(
         "subjects",
