@@ -15,6 +15,7 @@ from app.store.database import Database
 from benchmarks.common import Targets, empty_database, real_forums, seconds, threadlift
 
 SLOTS = 200
+ROUNDS = 5
 TRAVELS_LAST_60_DAYS = "2017-06-28"
 
 
@@ -50,7 +51,9 @@ def race(targets, name, url):
         with database.read() as connection:
             simulation = resolve(connection, Simulation(calibrate=False))
         scenario = prepare(simulation, read_inputs(database, simulation)).scenarios[0]
-    ours, theirs = rate(lambda runs: our_cascades(scenario, runs), 1_000_000), rate(their_cascades(scenario), 100_000)
+    peer = their_cascades(scenario)
+    rounds = [(rate(lambda runs: our_cascades(scenario, runs), 400_000), rate(peer, 40_000)) for _ in range(ROUNDS)]
+    ours, theirs = np.median(rounds, axis=0)
     print(f"{name}: {ours[0]:,.0f} cascades a second of {ours[1]:.2f}; CyNetDiff {theirs[0]:,.0f} of {theirs[1]:.2f}")
     targets.check(f"cascades a second over CyNetDiff's, {name}", ours[0] / theirs[0], at_least=10)
 

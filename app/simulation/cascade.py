@@ -110,11 +110,11 @@ def post(
         # Knuth's way to count Poisson hits.
         product = uniform(mix(world, draw))
         while product > row.no_hit:
-            target = target_at(pull, row.start, row.size, uniform(mix(world, draw + 1)))
+            draw += 2
+            product *= uniform(mix(world, draw))  # First, so that the loop's branch is settled sooner.
+            target = target_at(pull, row.start, row.size, uniform(mix(world, draw - 1)))
             ready = slot + (not schedule.same_slot or target < turn)
             size = influence(worlds, column, world, schedule, target, statuses[target], ready, size)
-            draw += 2
-            product *= uniform(mix(world, draw))
         draw += 1
     return size
 
