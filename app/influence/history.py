@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.arrays import Flags, Floats, Ints, Keys, group_order, long_kernel, offsets
+from app.arrays import NO_KEYS, Flags, Floats, Ints, Keys, group_order, long_kernel, offsets
 from app.ids import GUEST
 
 HOUR = 3600.0
@@ -29,6 +29,9 @@ class Posts(NamedTuple):
 
     def take(self, which: slice | Flags) -> "Posts":
         return Posts(self.thread[which], self.member[which], self.at[which], self.first[which])
+
+
+NO_POSTS = Posts(NO_KEYS, NO_KEYS, np.empty(0), np.empty(0, np.bool_))
 
 
 def mark_firsts(threads: Keys, members: Keys) -> Flags:

@@ -1,5 +1,7 @@
 """Put the service together."""
 
+import ctypes
+import platform
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -35,6 +37,7 @@ from app.store.database import Database
 from app.web.routes import add_pages
 
 ROUTES = (sidebar, events, posts, edits, discourse, pricing, influencers, experiments, admin, jobs, status, metrics)
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -42,8 +45,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Live]]:
-        # A write gives up the interpreter lock some hundred times, and under load would wait 5 ms to regain it.
-        sys.setswitchinterval(5e-5)
+        _tune_process()
         with Database(settings.database_url) as database:
             live = Live(database, settings)
             async with live.following():
@@ -66,6 +68,15 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     app.middleware_stack = _wrap(app.build_middleware_stack(), settings)
     return app
+
+
+def _tune_process() -> None:
+    # A write gives up the interpreter lock some hundred times, and under load would wait 5 ms to regain it.
+    sys.setswitchinterval(5e-5)
+    if platform.libc_ver()[0] == "glibc":
+        # Or malloc raises both as it goes, and keeps the hundreds of megabytes that loading a model has freed.
+        for threshold in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(threshold, 2**21)
 
 
 def _wrap(app: ASGIApp, settings: Settings) -> ASGIApp:

@@ -1,12 +1,13 @@
 """The owner of an `Activity`'s arrays, which grows them as members, threads and posts arrive."""
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from app.arrays import Flags, Keys, Records, grown
-from app.influence.history import DAY, Posts
+from app.influence.history import DAY, NO_POSTS, Posts
 from app.sidebar import activity
 from app.sidebar.ragged import RaggedLists
 from app.sidebar.terms import BUCKETS, TERMS_PER_THREAD, Terms
@@ -75,6 +76,11 @@ class Ledger:
         self.reserve(posts)
         activity.add_posts(self.activity, posts)
         self._relist(threads)
+
+    def drop_threads_before(self, since: float) -> None:
+        """Those whose last post is earlier."""
+        last_post_at, order = self._threads["last_post_at"], self.activity.by_recency
+        self.set_posts(order[: bisect_left(order, since, key=last_post_at.item)], NO_POSTS)
 
     def reserve(self, posts: Posts) -> None:
         self._participants.reserve(posts.thread[posts.first])

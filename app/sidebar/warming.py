@@ -1,9 +1,9 @@
-"""Load or compile the kernels that requests use, so that none waits for that."""
+"""Load or compile the kernels that requests and updates use, so that none waits for that."""
 
 import numpy as np
 
 from app.arrays import NO_KEYS
-from app.influence.history import DAY
+from app.influence.history import DAY, NO_POSTS
 from app.influence.reach import measure_reach
 from app.sidebar.compose import FALLBACK_ALGORITHM, Ranking, rank
 from app.sidebar.eligibility import find_viewer
@@ -17,6 +17,7 @@ from app.sidebar.teabif import flow_in_forum
 
 def warm_up(state: ForumState, rng: np.random.Generator) -> None:
     viewer, ledger = find_viewer(state, ""), state.ledger
+    ledger.set_posts(NO_KEYS, NO_POSTS)
     rank(state, viewer, FALLBACK_ALGORITHM, 1, rng)
     for ranker in RANKERS.values():
         ranker.rank(Ask(state, viewer, np.zeros(1, np.int32), 1, rng))

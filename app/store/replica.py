@@ -1,7 +1,7 @@
 """A process's copy of the forum, which follows the change log.
 
 `read_update` does the SQL and may run on any thread; `apply` is quick, and runs where sidebars are ranked. What is
-too much for one update, such as an import or the threads that have grown too old, joins a backlog.
+too much for one update, such as an import, joins a backlog.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -89,8 +89,8 @@ class Replica:
 
     @property
     def has_backlog(self) -> bool:
-        """Also if forum time has moved so far that other threads are to be held. Reading the backlog adds those."""
-        return len(self._backlog) > 0 or held_since(self.state.now) != self._since
+        """Also if forum time has moved back, so that older threads are to be held. Reading the backlog adds those."""
+        return len(self._backlog) > 0 or held_since(self.state.now) < self._since
 
     @property
     def needs_model(self) -> bool:
@@ -140,9 +140,8 @@ class Replica:
             else:
                 backlog = np.union1d(backlog, np.fromiter(touched.for_backlog, np.int32))
             if with_backlog:
-                if (since := _read_held_since(connection)) != self._since:
-                    span = sorted(map(_micros, (since, self._since)))
-                    backlog = np.union1d(backlog, threads_posted_in(connection, *span))
+                if (since := min(since, _read_held_since(connection))) < self._since:
+                    backlog = np.union1d(backlog, threads_posted_in(connection, _micros(since), _micros(self._since)))
                 # The highest keys are mostly the newest threads, which sidebars need first.
                 touched.threads.update(backlog[-BACKLOG_STEP:].tolist())
                 backlog = backlog[:-BACKLOG_STEP]
@@ -193,9 +192,12 @@ class Replica:
         return self.experiment.arm_of(user), self.experiment.key
 
     def tick(self) -> None:
-        """Forum time is that of the newest post, and never passes the real time."""
+        """Forum time is that of the newest post, and never passes the real time. As it moves on, old threads go."""
         self.state.real_now = clock.now() / clock.SECOND
         self.state.now = min(self.state.ledger.newest_post_at, self.state.real_now)
+        if (since := held_since(self.state.now)) > self._since:
+            self._since = since
+            self.state.ledger.drop_threads_before(since)
 
     def _read_threads(self, connection: Connection, keys: list[int], since: float) -> tuple[pl.DataFrame, Posts]:
         """Their rows and posts. A thread that is too old or deleted has no posts, and no row unless it is held now."""
