@@ -7,23 +7,10 @@ from typing import Any
 import numpy as np
 import orjson
 import polars as pl
-from sqlalchemy import (
-    ARRAY,
-    BigInteger,
-    ColumnElement,
-    Connection,
-    Integer,
-    Select,
-    Table,
-    Text,
-    any_,
-    cast,
-    func,
-    literal,
-    select,
-)
+from sqlalchemy import ARRAY, ColumnElement, Connection, Integer, Select, Table, Text, any_, cast, func, literal, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.types import NullType
 
 FEW, MANY = 100, 20_000
 POLARS_TYPES: dict[type, pl.DataType] = {int: pl.Int64(), float: pl.Float64(), str: pl.String(), bool: pl.Boolean()}
@@ -88,7 +75,10 @@ def among(connection: Connection, column: ColumnElement[Any], values: Collection
             return column.in_(list(values))
         listed = func.json_each(orjson.dumps(list(values)).decode()).table_valued("value")
         return column.in_(select(listed.c.value))
-    return column == any_(literal(list(values), ARRAY(Text if column.type.python_type is str else BigInteger)))
+    if column.type.python_type is str:
+        return column == any_(literal(list(values), ARRAY(Text)))
+    # As one untyped text, which is quick to send. Postgres gives it the column's type, and only then hashes it.
+    return column == any_(literal("{" + orjson.dumps(list(values)).decode()[1:-1] + "}", NullType()))
 
 
 def _copy(connection: Connection, statement: str, data: str) -> None:

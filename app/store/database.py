@@ -189,7 +189,7 @@ def _create_engine(url: URL) -> Engine:
     def configure(connection: sqlite3.Connection, record: object) -> None:
         connection.isolation_level = None
         # secure_delete, so that an erased member's id doesn't linger in the file's free space.
-        for pragma in ("journal_mode = WAL", "cache_size = -16384", "temp_store = MEMORY", "secure_delete = ON"):
+        for pragma in ("journal_mode = WAL", "cache_size = -16384", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
 
     @event.listens_for(engine, "begin")
