@@ -37,7 +37,7 @@ from app.store.database import Database
 from app.web.routes import add_pages
 
 ROUTES = (sidebar, events, posts, edits, discourse, pricing, influencers, experiments, admin, jobs, status, metrics)
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -74,9 +74,9 @@ def _tune_process() -> None:
     # A write gives up the interpreter lock some hundred times, and under load would wait 5 ms to regain it.
     sys.setswitchinterval(5e-5)
     if platform.libc_ver()[0] == "glibc":
-        # Or malloc raises both as it goes, and keeps the hundreds of megabytes that loading a model has freed.
-        for threshold in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(threshold, 2**21)
+        # Or malloc keeps what loading a model has freed, and does so for each thread that ever loads one.
+        for option, value in {M_TRIM_THRESHOLD: 2**21, M_MMAP_THRESHOLD: 2**21, M_ARENA_MAX: 1}.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _wrap(app: ASGIApp, settings: Settings) -> ASGIApp:
