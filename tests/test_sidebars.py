@@ -1,6 +1,7 @@
 """What every algorithm must do, and what the simple ones mean."""
 
 import random
+import weakref
 from typing import get_args
 
 import numpy as np
@@ -10,7 +11,7 @@ from app.sidebar.algorithms import Algorithm
 from app.sidebar.directory import Directory
 from app.store import tables
 from app.store.database import Database
-from app.store.replica import BACKLOG_STEP
+from app.store.replica import BACKLOG_STEP, Replica
 from tests.sites import at, eventually, post
 
 ALGORITHMS = [name for name in get_args(Algorithm) if name != "none"]
@@ -205,6 +206,22 @@ def test_a_process_that_has_missed_changes_loads_afresh(api, site, fault):
         )
     eventually(lambda: (reply := api.get("/sidebar/v")).is_success and len(reply.json()["threads"]) == 2)
     assert (offered_by_all(api, "v"), api.ok("GET", "/tisa/influencers")) == ({"1", "3"}, [])
+
+
+def test_a_lost_replica_is_freed_before_the_next_is_loaded(sqlite_site, monkeypatch):
+    loaded, alive, load = weakref.WeakSet(), [], Replica.load
+
+    def watched(database):
+        alive.append(len(loaded))
+        loaded.add(replica := load(database))
+        return replica
+
+    monkeypatch.setattr(Replica, "load", watched)
+    sqlite_site.api.sidebar("v")
+    with Database(sqlite_site.url) as database, database.write() as write:
+        write.connection.execute(tables.changes.update().values(token=0))
+    eventually(lambda: len(alive) == 2)
+    assert alive == [0, 0]
 
 
 def test_an_erased_members_edges_leave_a_running_process(api):

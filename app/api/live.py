@@ -139,12 +139,19 @@ class Live:
     async def _follow(self) -> None:
         while True:
             async with self._syncing:
-                try:
-                    await self._catch_up(with_backlog=self.replica.has_backlog)
-                except LogGapError:
+                if await self._is_lost():
                     await self._load_afresh()
             if self._stopping.is_set() or not self.replica.has_backlog:
                 return
+
+    async def _is_lost(self) -> bool:
+        """Try to catch up. The error must end here, since its traceback holds the replica."""
+        try:
+            await self._catch_up(with_backlog=self.replica.has_backlog)
+        except LogGapError as error:
+            logger.warning("Loading the forum afresh: %s", str(error))
+            return True
+        return False
 
     async def _catch_up(self, *, with_backlog: bool = False) -> None:
         started_at = time.monotonic()
@@ -156,8 +163,9 @@ class Live:
 
     async def _load_afresh(self) -> None:
         """The old replica can't learn what was hidden, so it stops serving, and its memory goes to the new one."""
-        logger.warning("Loading the forum afresh", exc_info=True)
         self.replica, self.roster, self._synced_at = Replica(), Roster(self.database), -math.inf
+        await asyncio.sleep(0)  # The loop holds the error until this step ends, and then a cycle does.
+        gc.collect()
         self.replica = await asyncio.to_thread(Replica.load, self.database)
         await self._catch_up()
         logger.info("The forum is loaded")
